@@ -1,0 +1,1 @@
+//! Room drivers for Decentraland realms: LiveKit, ws-room, Archipelago and signed HTTP.

@@ -1,0 +1,1 @@
+//! Frame lockstep over TCP for CAVEs, video walls and other render clusters.

@@ -1,0 +1,37 @@
+//! Sans-IO state machines for avatar sync, rooms, scene visibility and lockstep.
+
+mod rng;
+pub mod text;
+mod time;
+
+pub use rng::Rng;
+pub use time::{Instant, UnixTime, WallClock};
+
+#[cfg(feature = "lockstep")]
+pub mod lockstep;
+
+#[cfg(feature = "client")]
+mod address;
+#[cfg(feature = "client")]
+mod avatar;
+#[cfg(feature = "client")]
+pub mod link;
+#[cfg(feature = "client")]
+pub mod motion;
+#[cfg(feature = "client")]
+pub mod profile;
+#[cfg(feature = "client")]
+pub mod rooms;
+#[cfg(feature = "client")]
+pub mod scene;
+#[cfg(feature = "client")]
+pub mod settings;
+
+#[cfg(feature = "client")]
+pub use address::{Address, ParseAddressError};
+#[cfg(feature = "client")]
+pub use avatar::{AvatarState, Emote, Glide};
+#[cfg(feature = "client")]
+pub use bytes::Bytes;
+#[cfg(feature = "client")]
+pub use pulse_quant::{Parcel, ParcelGrid};

@@ -1,0 +1,1 @@
+//! Frame lockstep for a render cluster.

@@ -1,0 +1,1 @@
+//! Smooth poses for remote avatars.

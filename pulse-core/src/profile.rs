@@ -1,0 +1,1 @@
+//! What a player looks like.

@@ -1,0 +1,3 @@
+//! A realm's rooms: discovery, sign-in, retries and the messages that travel through them.
+
+pub mod io;

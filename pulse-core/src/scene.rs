@@ -1,0 +1,1 @@
+//! Which players a scene sees.

@@ -1,0 +1,1 @@
+//! Protobuf messages of Pulse and Decentraland rooms, with quantization accessors.

@@ -1,0 +1,4 @@
+//! An embeddable Pulse relay and a local Decentraland realm.
+
+#[cfg(feature = "realm")]
+pub mod realm;

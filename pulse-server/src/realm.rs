@@ -1,0 +1,1 @@
+//! A local realm: `/about`, Archipelago, gatekeeper and ws-room.

@@ -1,0 +1,32 @@
+//! `cargo xtask interop`: checks against programs that share no code with ours.
+
+mod livekit;
+mod protocol;
+mod rooms;
+mod scene_sdk;
+
+use anyhow::{Context, Result, ensure};
+
+type Check = (&'static str, fn() -> Result<()>);
+
+const CHECKS: [Check; 4] = [
+    ("protocol", protocol::check),
+    ("scene-sdk", scene_sdk::check),
+    ("rooms", rooms::check),
+    ("livekit", livekit::check),
+];
+
+/// Runs the named checks, or all of them.
+pub(crate) fn run(names: &[&str]) -> Result<()> {
+    let known = CHECKS.map(|(name, _)| name);
+    for name in names {
+        ensure!(known.contains(name), "no check is named {name}; there are: {}", known.join(", "));
+    }
+    for (name, check) in CHECKS {
+        if names.is_empty() || names.contains(&name) {
+            check().with_context(|| format!("interop check {name}"))?;
+            println!("interop {name}: ok");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! Interoperability check.
+
+pub(super) fn check() -> anyhow::Result<()> {
+    anyhow::bail!("not built yet")
+}
