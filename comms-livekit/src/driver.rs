@@ -1,0 +1,175 @@
+//! The application's side: commands in, inputs out, and a task for each connection.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pulse_core::rooms::{ConnectionId, RoomCommand, RoomInput};
+
+use crate::builder::{BuildError, Builder, Options};
+use crate::inbox::{Goal, Inbox, Letter, Origin};
+use crate::port::{self, LEAVE_GRACE, Port, Remote};
+use crate::runtime::Runtime;
+use crate::{request, room, socket};
+
+const MAX_CONNECTIONS: usize = 256;
+
+/// Carries out one client's [`RoomCommand`]s and collects the [`RoomInput`]s that result.
+///
+/// Drivers are cheap, so make one for each client. Dropping one leaves its rooms, and blocks for
+/// up to two seconds while it does. On a [lent runtime](Builder::runtime) it does not block:
+/// await [`close`](Self::close) before that runtime stops.
+pub struct RoomDriver {
+    connections: BTreeMap<ConnectionId, Connection>,
+    next_serial: u64,
+    inbox: Arc<Inbox>,
+    options: Arc<Options>,
+    runtime: Runtime,
+}
+
+/// A connection whose last input the application has not read yet.
+struct Connection {
+    serial: u64,
+    /// `None` once the driver itself has ended it.
+    remote: Option<Remote>,
+}
+
+impl RoomDriver {
+    /// A driver with the default settings, on a thread that all drivers of the process share.
+    pub fn new() -> Result<Self, BuildError> {
+        Self::builder().build()
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    pub(crate) fn assemble(runtime: Runtime, options: Arc<Options>, inbox: Arc<Inbox>) -> Self {
+        Self { connections: BTreeMap::new(), next_serial: 0, inbox, options, runtime }
+    }
+
+    /// Starts on a command and returns at once.
+    ///
+    /// What is sent before a connection opens waits for it. What is sent before
+    /// [`RoomCommand::Close`] on an open connection still goes out. Commands for a connection
+    /// that has ended are ignored, and opening under an id in use closes the earlier connection.
+    pub fn handle_command(&mut self, id: ConnectionId, command: RoomCommand) {
+        match command {
+            RoomCommand::Http { .. }
+            | RoomCommand::OpenSocket { .. }
+            | RoomCommand::JoinRoom { .. } => self.open(id, command),
+            RoomCommand::Close => _ = self.connections.remove(&id),
+            command => {
+                let remote = self.connections.get(&id).and_then(|c| c.remote.as_ref());
+                if let Some(remote) = remote
+                    && let Err(overflow) = remote.send(command, &self.inbox)
+                {
+                    self.fail(remote.origin, overflow.to_string());
+                }
+            }
+        }
+    }
+
+    /// The next input, in order of arrival. Call it until it returns `None`.
+    pub fn poll_input(&mut self) -> Option<(ConnectionId, RoomInput)> {
+        loop {
+            let Letter { origin, input, share } = self.inbox.pop()?;
+            if self.connections.get(&origin.id).is_some_and(|c| c.serial == origin.serial) {
+                if share.is_none() {
+                    self.connections.remove(&origin.id);
+                }
+                return Some((origin.id, input));
+            }
+        }
+    }
+
+    /// Blocks until [`poll_input`](Self::poll_input) is worth calling, or returns `false` when
+    /// the time is up.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        self.inbox.block_until(Goal::InputWaiting, timeout)
+    }
+
+    /// Resolves when [`poll_input`](Self::poll_input) is worth calling. It works on any executor,
+    /// and cancelling it loses nothing.
+    pub async fn ready(&self) {
+        self.inbox.until(Goal::InputWaiting).await;
+    }
+
+    /// Closes every connection and waits until each has said goodbye, two seconds at most.
+    pub async fn close(mut self) {
+        self.connections.clear();
+        self.inbox.until(Goal::TasksEnded).await;
+    }
+
+    /// How many unreliable packets were dropped, in either direction, because a queue was full,
+    /// the room was not connected or the packet was too large.
+    pub fn dropped_packets(&self) -> u64 {
+        self.inbox.dropped()
+    }
+
+    fn open(&mut self, id: ConnectionId, command: RoomCommand) {
+        let origin = Origin { id, serial: self.next_serial };
+        self.next_serial += 1;
+        self.connections.remove(&id);
+        if self.connections.len() >= MAX_CONNECTIONS {
+            return self.fail(origin, format!("a driver holds {MAX_CONNECTIONS} connections at most"));
+        }
+        let (remote, port) = port::pair(origin, &self.inbox);
+        self.connections.insert(id, Connection { serial: origin.serial, remote: Some(remote) });
+        self.runtime.handle().spawn(serve(command, self.options.clone(), port));
+    }
+
+    fn fail(&mut self, origin: Origin, cause: String) {
+        self.connections.insert(origin.id, Connection { serial: origin.serial, remote: None });
+        self.inbox.push(Letter { origin, input: RoomInput::Failed(cause), share: None });
+    }
+}
+
+async fn serve(command: RoomCommand, options: Arc<Options>, mut port: Port) {
+    let closed = port.reporter.closed();
+    let out_of_time = async {
+        closed.await;
+        tokio::time::sleep(LEAVE_GRACE).await;
+    };
+    let work = async {
+        match command {
+            RoomCommand::Http { method, url, headers } => {
+                port.reporter.unless_closed(request::run(&options, method, &url, &headers)).await
+            }
+            RoomCommand::OpenSocket { url, subprotocol } => {
+                socket::run(&options, &url, subprotocol, &mut port).await
+            }
+            // Boxed, so that requests and sockets do not pay for the size of a room.
+            RoomCommand::JoinRoom { url, token } => {
+                Box::pin(room::run(&options, &url, token, &mut port)).await
+            }
+            _ => None,
+        }
+    };
+    let last = tokio::select! {
+        last = work => last,
+        () = out_of_time => None,
+    };
+    if let Some(last) = last {
+        port.finish(last);
+    }
+}
+
+impl Drop for RoomDriver {
+    fn drop(&mut self) {
+        self.connections.clear();
+        // Blocking a lent runtime could stall the very tasks that are waited for.
+        if matches!(self.runtime, Runtime::Shared(_)) {
+            self.inbox.block_until(Goal::TasksEnded, LEAVE_GRACE);
+        }
+    }
+}
+
+impl fmt::Debug for RoomDriver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("RoomDriver");
+        shown.field("connections", &self.connections.keys()).finish_non_exhaustive()
+    }
+}
