@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pulse_core::rooms::{ConnectionId, RoomCommand, RoomInput};
+use pulse_core::rooms::io::{ConnectionId, RoomCommand, RoomInput};
 
 use crate::builder::{BuildError, Builder, Options};
 use crate::inbox::{Goal, Inbox, Letter, Origin};
@@ -114,7 +114,8 @@ impl RoomDriver {
         self.next_serial += 1;
         self.connections.remove(&id);
         if self.connections.len() >= MAX_CONNECTIONS {
-            return self.fail(origin, format!("a driver holds {MAX_CONNECTIONS} connections at most"));
+            return self
+                .fail(origin, format!("a driver holds {MAX_CONNECTIONS} connections at most"));
         }
         let (remote, port) = port::pair(origin, &self.inbox);
         self.connections.insert(id, Connection { serial: origin.serial, remote: Some(remote) });

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use pulse_core::rooms::{ConnectionId, RoomInput};
+use pulse_core::rooms::io::{ConnectionId, RoomInput};
 use tokio::sync::{Notify, OwnedSemaphorePermit};
 
 pub(crate) type Waker = Box<dyn Fn() + Send + Sync>;

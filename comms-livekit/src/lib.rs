@@ -5,7 +5,7 @@
 //!
 //! ```no_run
 //! use comms_livekit::RoomDriver;
-//! use pulse_core::rooms::{ConnectionId, RoomCommand, RoomInput};
+//! use pulse_core::rooms::io::{ConnectionId, RoomCommand, RoomInput};
 //! use pulse_core::text::Secret;
 //!
 //! let mut driver = RoomDriver::new()?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pulse_core::link::Delivery;
-use pulse_core::rooms::{RoomCommand, RoomInput};
+use pulse_core::rooms::io::{RoomCommand, RoomInput};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
 use crate::inbox::{Inbox, Letter, Origin};

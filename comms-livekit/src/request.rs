@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_LENGTH, HOST, RETRY_AFTER, USER_AGENT};
 use http_body_util::{BodyExt, Empty, LengthLimitError, Limited};
 use hyper_util::rt::TokioIo;
-use pulse_core::rooms::RoomInput;
+use pulse_core::rooms::io::RoomInput;
 use pulse_core::text::Secret;
 
 use crate::builder::Options;

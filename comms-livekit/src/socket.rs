@@ -7,11 +7,11 @@ use bytes::Bytes;
 use futures_util::{SinkExt, Stream, StreamExt};
 use http::HeaderName;
 use http::header::{SEC_WEBSOCKET_PROTOCOL, USER_AGENT};
-use pulse_core::rooms::{RoomCommand, RoomInput};
+use pulse_core::rooms::io::{RoomCommand, RoomInput};
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
-use tokio_tungstenite::tungstenite::error::ProtocolError;
+use tokio_tungstenite::tungstenite::error::{CapacityError, ProtocolError};
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
@@ -40,8 +40,8 @@ pub(crate) async fn run(
     };
     let resource = target.resource();
     let header = (!subprotocol.is_empty()).then_some((SEC_WEBSOCKET_PROTOCOL, subprotocol));
-    let opening = net::within(options.timeout, open(&options.dialer, &target, &resource, header));
-    let error = match port.reporter.unless_closed(opening).await? {
+    let opening = open(&options.dialer, &target, &resource, header, MAX_MESSAGE_BYTES);
+    let error = match port.reporter.unless_closed(net::within(options.timeout, opening)).await? {
         Ok((socket, _)) => relay(socket, port).await.err()?,
         Err(error) => error,
     };
@@ -54,6 +54,7 @@ pub(crate) async fn open(
     target: &Target,
     resource: &str,
     header: Option<(HeaderName, &str)>,
+    max_message_bytes: usize,
 ) -> Result<(Socket, SocketAddr), NetError> {
     let url = format!("ws://{}{resource}", target.authority());
     let mut request = url.into_client_request().map_err(|_| NetError::Request)?;
@@ -64,8 +65,8 @@ pub(crate) async fn open(
     }
     let config = WebSocketConfig::default()
         .read_buffer_size(8 << 10)
-        .max_message_size(Some(MAX_MESSAGE_BYTES))
-        .max_frame_size(Some(MAX_MESSAGE_BYTES));
+        .max_message_size(Some(max_message_bytes))
+        .max_frame_size(Some(max_message_bytes));
     let (stream, peer) = dialer.dial(target).await?;
     let (socket, _) =
         tokio_tungstenite::client_async_with_config(request, stream, Some(config)).await?;
@@ -129,6 +130,7 @@ async fn relay(mut socket: Socket, port: &mut Port) -> Result<(), NetError> {
         outcome = read => outcome,
         outcome = write => outcome,
     };
+    drop((sink, stream));
     match outcome {
         Ok(()) => close(&mut socket).await,
         // A server that says why it hangs up may have done so just before our write failed.
@@ -148,7 +150,9 @@ impl From<Error> for NetError {
     fn from(error: Error) -> Self {
         match error {
             Error::Http(response) => Self::Refused(response.status().as_u16()),
-            Error::Capacity(_) => Self::TooLarge(MAX_MESSAGE_BYTES),
+            Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) => {
+                Self::TooLarge(max_size)
+            }
             Error::ConnectionClosed
             | Error::AlreadyClosed
             | Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => Self::Closed,
@@ -163,7 +167,7 @@ impl From<Error> for NetError {
 mod tests {
     use std::sync::Arc;
 
-    use pulse_core::rooms::ConnectionId;
+    use pulse_core::rooms::io::ConnectionId;
     use tokio_tungstenite::tungstenite::protocol::Role;
 
     use super::*;

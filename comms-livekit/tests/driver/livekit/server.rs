@@ -1,0 +1,108 @@
+//! The real server, kept on loopback, with its tokens and its admin API.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::process::{Command, Stdio};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::{Value, json};
+
+use crate::support::{Process, eventually, installed};
+
+pub(super) const KEY: &str = "testkey";
+pub(super) const SECRET: &str = "a-throwaway-secret-for-loopback-tests";
+pub(super) const ROOM: &str = "plaza";
+
+pub(super) struct Server {
+    pub(super) address: SocketAddr,
+    udp_port: u16,
+    process: Option<Process>,
+}
+
+impl Server {
+    pub(super) fn start() -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let udp_port = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut server = Self { address, udp_port, process: None };
+        server.restart();
+        server
+    }
+
+    /// Ends the process with no word to its clients.
+    pub(super) fn crash(&mut self) {
+        self.process = None;
+    }
+
+    pub(super) fn restart(&mut self) {
+        self.crash();
+        // JSON is YAML. The TCP listener ignores `bind_addresses`, so it is off; and with no STUN
+        // server named, clients would be handed public ones.
+        let config = json!({
+            "port": self.address.port(),
+            "bind_addresses": ["127.0.0.1"],
+            "keys": { KEY: SECRET },
+            "rtc": {
+                "node_ip": "127.0.0.1",
+                "use_external_ip": false,
+                "udp_port": self.udp_port,
+                "tcp_port": 0,
+                "enable_loopback_candidate": true,
+                "ips": { "includes": ["127.0.0.1/32"] },
+                "stun_servers": ["127.0.0.1:3478"],
+            },
+            "turn": { "enabled": false },
+        });
+        let mut command = Command::new(installed("INTEROP_LIVEKIT_SERVER"));
+        command.env_clear().arg("--config-body").arg(config.to_string());
+        if std::env::var_os("INTEROP_VERBOSE").is_none() {
+            command.stdout(Stdio::null()).stderr(Stdio::null());
+        }
+        self.process = Some(Process(command.spawn().unwrap()));
+        eventually("the server to listen", || self.request("GET /", "", "").ok());
+    }
+
+    /// Sends a signal such as `STOP` to the process that this value started.
+    pub(super) fn signal(&self, name: &str) {
+        let id = self.process.as_ref().unwrap().0.id();
+        let kill = format!("kill -s {name} {id}");
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    pub(super) fn admin(&self, method: &str, body: &Value) {
+        let grants = json!({ "roomAdmin": true, "roomCreate": true, "room": ROOM });
+        let line = format!("POST /twirp/livekit.RoomService/{method}");
+        let reply = self.request(&line, &sign("admin", &grants, 600), &body.to_string()).unwrap();
+        assert!(reply.starts_with("HTTP/1.0 200"), "{reply}");
+    }
+
+    fn request(&self, line: &str, token: &str, body: &str) -> std::io::Result<String> {
+        let mut stream = TcpStream::connect(self.address)?;
+        let length = body.len();
+        let head = format!("Content-Type: application/json\r\nContent-Length: {length}");
+        write!(stream, "{line} HTTP/1.0\r\nAuthorization: Bearer {token}\r\n{head}\r\n\r\n{body}")?;
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply).map(|_| reply)
+    }
+}
+
+/// A token for [`ROOM`] that expires this many seconds from now.
+pub(super) fn token(identity: &str, seconds: i64) -> String {
+    sign(
+        identity,
+        &json!({ "roomJoin": true, "room": ROOM, "canUpdateOwnMetadata": true }),
+        seconds,
+    )
+}
+
+fn sign(identity: &str, grants: &Value, seconds: i64) -> String {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() as i64;
+    let claims = json!({ "iss": KEY, "sub": identity, "exp": now + seconds, "video": grants });
+    let parts = [json!({ "alg": "HS256", "typ": "JWT" }), claims];
+    let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    let mac =
+        Hmac::<sha2::Sha256>::new_from_slice(SECRET.as_bytes()).unwrap().chain_update(&signed);
+    format!("{signed}.{}", URL_SAFE_NO_PAD.encode(mac.finalize().into_bytes()))
+}

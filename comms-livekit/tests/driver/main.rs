@@ -1,0 +1,9 @@
+//! The driver as its user sees it. The ignored tests meet programs that share no code with ours.
+#![allow(clippy::unwrap_used, reason = "the helpers of tests may panic as tests do")]
+
+mod http;
+mod lifecycle;
+mod livekit;
+mod signalling;
+mod socket;
+mod support;
