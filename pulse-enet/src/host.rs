@@ -1,0 +1,344 @@
+//! The server's end: many ENet connections on one port, in either dialect.
+//!
+//! [`Host`] owns no socket and reads no clock. `pulse-server` joins it to both, and to the relay.
+//!
+//! ```no_run
+//! use std::net::UdpSocket;
+//! use std::time::Duration;
+//!
+//! use pulse_core::link::Delivery;
+//! use pulse_enet::clock;
+//! use pulse_enet::host::{Host, HostEvent};
+//!
+//! let socket = UdpSocket::bind("127.0.0.1:7777")?;
+//! socket.set_read_timeout(Some(Duration::from_millis(25)))?;
+//! let mut host = Host::new(Duration::from_secs(30));
+//! let mut buffer = [0; Host::MAX_DATAGRAM];
+//! loop {
+//!     let mut echoes = Vec::new();
+//!     if let Ok((length, from)) = socket.recv_from(&mut buffer) {
+//!         host.handle_datagram(clock::now(), from, &buffer[..length], |event| {
+//!             if let HostEvent::Message { connection, bytes, .. } = event {
+//!                 echoes.push((connection, bytes.to_vec()));
+//!             }
+//!         });
+//!     }
+//!     host.handle_timeout(clock::now(), |_| {});
+//!     for (connection, bytes) in echoes {
+//!         host.send(clock::now(), connection, Delivery::Reliable, &bytes);
+//!     }
+//!     while let Some((to, datagram)) = host.poll_transmit(clock::now()) {
+//!         socket.send_to(datagram, to)?;
+//!     }
+//! }
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod outbox;
+mod peer;
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use pulse_core::Instant;
+use pulse_core::link::{Delivery, DisconnectCode};
+
+use self::outbox::Outbox;
+use self::peer::{Peer, Phase};
+use crate::connection::{Connection, Limits};
+use crate::dialect::Dialect;
+use crate::screen::Refusal;
+use crate::wire;
+
+/// How often timers are looked at, and so the least time before a message is sent again.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(25);
+/// How long ENet may go unserviced when nothing awaits an acknowledgement.
+const IDLE_SERVICE: Duration = Duration::from_millis(250);
+/// How long a connection may take to open, or to close.
+const LINGER: Duration = Duration::from_secs(5);
+/// Requests can be forged, so a new one pushes out the oldest instead of being refused.
+const MAX_ACCEPTING: usize = 1024;
+const MAX_ACCEPTING_PER_IP: usize = 128;
+const MAX_REORDERING: usize = 32 << 10;
+/// The backlog at which a peer is reported as congested; it recovers at half of this.
+const CONGESTED_BACKLOG: usize = 128 << 10;
+
+/// Names one connection to a server. A [`Host`] never uses a number twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionId(u64);
+
+impl ConnectionId {
+    /// An id for a connection that some other transport carries.
+    pub const fn new(number: u64) -> Self {
+        Self(number)
+    }
+
+    /// The id as a number.
+    pub const fn get(self) -> u64 {
+        self.0
+    }
+
+    fn slot(self) -> u16 {
+        self.0 as u16 & wire::PEER_ID
+    }
+}
+
+/// What a [`Host`] reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HostEvent<'a> {
+    /// A client has connected.
+    #[non_exhaustive]
+    Connected {
+        /// Its id from now on.
+        connection: ConnectionId,
+        /// Where it is. It has shown that it receives there.
+        address: SocketAddr,
+    },
+    /// One whole message arrived, on any channel.
+    #[non_exhaustive]
+    Message {
+        /// The sender.
+        connection: ConnectionId,
+        /// The message.
+        bytes: &'a [u8],
+    },
+    /// A client has fallen behind on reliable messages, or has caught up. Sending on regardless
+    /// ends the connection before long.
+    #[non_exhaustive]
+    Congestion {
+        /// The client.
+        connection: ConnectionId,
+        /// Whether it is behind.
+        congested: bool,
+    },
+    /// A connection ended other than by [`Host::close`].
+    #[non_exhaustive]
+    Closed {
+        /// The connection.
+        connection: ConnectionId,
+        /// What the client was told, if the host ended it for breaking a limit.
+        code: Option<DisconnectCode>,
+    },
+    /// A datagram was skipped: it was malformed or belonged to no connection.
+    Skipped,
+}
+
+/// Accepts ENet connections from stock and ENet-CSharp clients alike.
+///
+/// The work for a datagram does not depend on how many clients there are. A reliable message is
+/// delivered or the connection ends.
+#[derive(Debug)]
+pub struct Host {
+    limits: Limits,
+    /// Indexed by the peer id in a datagram's header.
+    peers: Vec<Option<Box<Peer>>>,
+    /// Reused oldest first, so that a late datagram rarely finds its slot taken.
+    free: VecDeque<u16>,
+    /// The slots in [`Phase::Accepting`], oldest first.
+    accepting: VecDeque<u16>,
+    /// The slot of the last message sent, which may still be inside ENet.
+    sending_to: Option<u16>,
+    /// Connections ended inside `send`, which has nobody to tell.
+    overflowed: Vec<ConnectionId>,
+    outbox: Outbox,
+    accepted: u64,
+    next_sweep: Instant,
+}
+
+impl Host {
+    /// As many as ENet's 12-bit peer id can tell apart. Further requests get no answer.
+    pub const MAX_CONNECTIONS: usize = wire::PEER_ID as usize;
+    /// The longest message. A client that starts a longer one is disconnected at once.
+    pub const MAX_MESSAGE: usize = 8192;
+    /// The size of a buffer that holds any datagram.
+    pub const MAX_DATAGRAM: usize = wire::MAX_DATAGRAM;
+
+    /// A host that drops a client after `timeout` of silence.
+    pub fn new(timeout: Duration) -> Self {
+        Self {
+            limits: Limits { message: Self::MAX_MESSAGE, reordering: MAX_REORDERING, timeout },
+            peers: std::iter::repeat_with(|| None).take(Self::MAX_CONNECTIONS).collect(),
+            free: (0..wire::PEER_ID).collect(),
+            accepting: VecDeque::new(),
+            sending_to: None,
+            overflowed: Vec::new(),
+            outbox: Outbox::default(),
+            accepted: 0,
+            next_sweep: Instant::START,
+        }
+    }
+
+    /// Whether there is no connection, not even one that is still opening or closing.
+    pub fn is_empty(&self) -> bool {
+        self.free.len() == Self::MAX_CONNECTIONS
+    }
+
+    /// Takes in one datagram. Any bytes are safe.
+    pub fn handle_datagram(
+        &mut self,
+        now: Instant,
+        from: SocketAddr,
+        datagram: &[u8],
+        mut on_event: impl FnMut(HostEvent<'_>),
+    ) {
+        let slot = match wire::u16_at(datagram, 0).map(|header| header & wire::PEER_ID) {
+            Some(wire::PEER_ID) => self.accept(now, from, datagram),
+            slot => slot,
+        };
+        let peer = slot.and_then(|slot| self.peers[usize::from(slot)].as_mut());
+        let Some(peer) = peer.filter(|peer| peer.address() == from) else {
+            return on_event(HostEvent::Skipped);
+        };
+        let (connection, before) = (peer.id, peer.phase);
+        let outcome = peer.drive(now, &mut on_event, |connection, sink| {
+            connection.handle_datagram(now, datagram, sink)
+        });
+        peer.collect(&mut self.outbox);
+        if peer.phase != before {
+            self.accepting.retain(|&slot| slot != connection.slot());
+        }
+        match outcome {
+            _ if peer.connection.is_ended() => self.release(connection.slot(), on_event),
+            Err(refusal) if refusal != Refusal::Malformed && peer.phase == Phase::Open => {
+                tracing::debug!(%from, "closing a connection that sent {refusal}");
+                self.close(now, connection, DisconnectCode::PacketCorrupted);
+                let code = Some(DisconnectCode::PacketCorrupted);
+                on_event(HostEvent::Closed { connection, code });
+            }
+            Err(_) => on_event(HostEvent::Skipped),
+            Ok(()) => {}
+        }
+    }
+
+    /// Finds or makes the slot for a connection request.
+    fn accept(&mut self, now: Instant, from: SocketAddr, datagram: &[u8]) -> Option<u16> {
+        let dialect = Dialect::of_request(wire::u16_at(datagram, 0)?)?;
+        let (command, _) = wire::split_command(datagram.get(4..)?)?;
+        let request = wire::u32_at(command.fields, 40).filter(|_| command.kind == wire::CONNECT)?;
+
+        let (mut from_this_ip, mut oldest_from_this_ip) = (0, None);
+        let waiting = self.accepting.iter().flat_map(|&slot| &self.peers[usize::from(slot)]);
+        for peer in waiting.filter(|peer| peer.address().ip() == from.ip()) {
+            let repeated =
+                matches!(peer.phase, Phase::Accepting { request: r, .. } if r == request);
+            if repeated && peer.address() == from {
+                return Some(peer.id.slot());
+            }
+            from_this_ip += 1;
+            oldest_from_this_ip.get_or_insert(peer.id.slot());
+        }
+        let crowded = self.free.is_empty() || self.accepting.len() >= MAX_ACCEPTING;
+        let pushed_out = oldest_from_this_ip
+            .filter(|_| from_this_ip >= MAX_ACCEPTING_PER_IP)
+            .or(self.accepting.front().copied().filter(|_| crowded));
+        if let Some(slot) = pushed_out {
+            self.release(slot, |_| {});
+        }
+
+        let slot = self.free.pop_front()?;
+        self.accepted += 1;
+        let id = ConnectionId(self.accepted << 12 | u64::from(slot));
+        let connection = Connection::accept(now, dialect, self.limits);
+        let peer = Peer::new(now, id, from, request, connection);
+        self.peers[usize::from(slot)] = Some(Box::new(peer));
+        self.accepting.push_back(slot);
+        Some(slot)
+    }
+
+    fn release(&mut self, slot: u16, mut on_event: impl FnMut(HostEvent<'_>)) {
+        let Some(peer) = self.peers[usize::from(slot)].take() else { return };
+        self.free.push_back(slot);
+        match peer.phase {
+            Phase::Accepting { .. } => self.accepting.retain(|&other| other != slot),
+            Phase::Open => on_event(HostEvent::Closed { connection: peer.id, code: None }),
+            Phase::Closing { .. } => {}
+        }
+    }
+
+    /// Sends again what is unacknowledged, pings, and drops the silent.
+    pub fn handle_timeout(&mut self, now: Instant, mut on_event: impl FnMut(HostEvent<'_>)) {
+        if now < self.next_sweep {
+            return;
+        }
+        self.next_sweep = now + SWEEP_INTERVAL;
+        for connection in self.overflowed.drain(..) {
+            on_event(HostEvent::Closed { connection, code: Some(DisconnectCode::None) });
+        }
+        for slot in 0..wire::PEER_ID {
+            let Some(peer) = &mut self.peers[usize::from(slot)] else { continue };
+            let backlog = peer.connection.backlog();
+            let is_open = peer.phase == Phase::Open;
+            if !is_open || backlog > 0 || now - peer.last_service >= IDLE_SERVICE {
+                peer.drive(now, &mut on_event, |connection, sink| connection.service(now, sink));
+                peer.collect(&mut self.outbox);
+            }
+            let expired = match peer.phase {
+                Phase::Open => peer.connection.is_silent(now),
+                Phase::Accepting { since, .. } | Phase::Closing { since } => now - since >= LINGER,
+            };
+            let congested = backlog > CONGESTED_BACKLOG >> u32::from(peer.congested);
+            if expired || peer.connection.is_ended() {
+                // A client that still hears us need not wait for a timeout of its own.
+                if is_open {
+                    peer.connection.abort(now, DisconnectCode::None);
+                    peer.collect(&mut self.outbox);
+                }
+                self.release(slot, &mut on_event);
+            } else if is_open && congested != peer.congested {
+                peer.congested = congested;
+                on_event(HostEvent::Congestion { connection: peer.id, congested });
+            }
+        }
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout). `None` while there is no client.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        (!self.is_empty() || !self.overflowed.is_empty()).then_some(self.next_sweep)
+    }
+
+    /// Queues a message, unless the connection has ended. Consecutive messages to one connection
+    /// share datagrams.
+    #[inline]
+    pub fn send(&mut self, now: Instant, to: ConnectionId, delivery: Delivery, bytes: &[u8]) {
+        if self.sending_to != Some(to.slot()) {
+            self.flush(now);
+            self.sending_to = Some(to.slot());
+        }
+        let Some(peer) = open_peer(&mut self.peers, to) else { return };
+        if let Err(error) = peer.send(now, delivery, bytes, &mut self.outbox) {
+            tracing::debug!(to = %peer.address(), "closing a connection: {error}");
+            self.close(now, to, DisconnectCode::None);
+            self.overflowed.push(to);
+        }
+    }
+
+    fn flush(&mut self, now: Instant) {
+        let peer = self.sending_to.take().and_then(|slot| self.peers.get_mut(usize::from(slot)));
+        if let Some(peer) = peer.and_then(Option::as_mut).filter(|peer| peer.unflushed) {
+            peer.flush(now, &mut self.outbox);
+        }
+    }
+
+    /// Ends a connection and tells the client why. No further event names it.
+    pub fn close(&mut self, now: Instant, connection: ConnectionId, code: DisconnectCode) {
+        if let Some(peer) = open_peer(&mut self.peers, connection) {
+            peer.phase = Phase::Closing { since: now };
+            peer.connection.close(now, code);
+            peer.collect(&mut self.outbox);
+        }
+    }
+
+    /// The next datagram to put on the socket.
+    pub fn poll_transmit(&mut self, now: Instant) -> Option<(SocketAddr, &[u8])> {
+        self.flush(now);
+        self.outbox.pop()
+    }
+}
+
+#[inline]
+fn open_peer(peers: &mut [Option<Box<Peer>>], id: ConnectionId) -> Option<&mut Peer> {
+    let peer = peers.get_mut(usize::from(id.slot()))?.as_deref_mut()?;
+    (peer.id == id && peer.phase == Phase::Open).then_some(peer)
+}

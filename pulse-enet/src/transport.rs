@@ -1,0 +1,194 @@
+//! The client's end: a non-blocking byte transport.
+
+mod dial;
+mod path;
+
+use std::io;
+use std::time::Duration;
+
+use pulse_core::Instant;
+use pulse_core::link::{Delivery, DisconnectCode, LinkCommand, LinkId, LinkInput};
+
+use self::dial::Dial;
+use self::path::Path;
+use crate::clock;
+use crate::connection::{Event, SendError};
+use crate::waiter::{Waiter, Watch};
+
+/// ENet keeps its deadlines to itself, so it is polled: briskly while an answer is awaited.
+const BRISK: Duration = Duration::from_millis(10);
+const RELAXED: Duration = Duration::from_millis(100);
+/// How often the round trip is reported and a quiet server is pinged.
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+/// ENet's estimate starts at 500 ms and is replaced by the first measurement.
+const FIRST_CHECK: Duration = Duration::from_millis(100);
+
+/// Carries [`LinkCommand`]s to a Pulse server over ENet and reports [`LinkInput`]s.
+///
+/// No method blocks. Call [`poll`](Self::poll) every frame, or whenever a [`Waiter`] wakes or
+/// [`poll_timeout`](Self::poll_timeout) passes; then hand over the core's commands and
+/// [`flush`](Self::flush). Dropping the transport tells the server goodbye.
+///
+/// A reliable message is delivered or the link ends: one that cannot be queued is reported as
+/// [`LinkInput::Failed`].
+#[derive(Debug)]
+pub struct Transport {
+    timeout: Duration,
+    watch: Option<Watch>,
+    link: Option<(LinkId, Stage)>,
+    last_poll: Instant,
+}
+
+#[derive(Debug)]
+enum Stage {
+    Dialing(Dial),
+    Open {
+        path: Path,
+        next_check: Instant,
+    },
+    /// Over, for a reason that the next poll reports.
+    Failed(String),
+}
+
+impl Default for Transport {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Transport {
+    /// How long a server may be silent unless [`with_timeout`](Self::with_timeout) says otherwise.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+
+    /// A transport without a link. It opens no socket until told to connect.
+    pub fn new() -> Self {
+        Self { timeout: Self::DEFAULT_TIMEOUT, watch: None, link: None, last_poll: clock::now() }
+    }
+
+    /// Sets how long a server may be silent before the link counts as lost: at least a second,
+    /// as an idle server speaks only twice in one.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout.max(2 * CHECK_INTERVAL);
+        self
+    }
+
+    /// Makes this transport's datagrams wake `waiter`, which reports them under `key` (any number
+    /// below `usize::MAX`). Call it once.
+    pub fn notify(&mut self, waiter: &Waiter, key: usize) -> io::Result<()> {
+        let watch = self.watch.insert(waiter.watch(key));
+        let paths = match &mut self.link {
+            Some((_, Stage::Dialing(dial))) => dial.paths.as_mut_slice(),
+            Some((_, Stage::Open { path, .. })) => std::slice::from_mut(path),
+            _ => &mut [],
+        };
+        paths.iter_mut().try_for_each(|path| watch.add(&mut path.socket))
+    }
+
+    /// Carries out one command. Messages are queued until the next flush or poll.
+    pub fn handle_command(&mut self, command: LinkCommand) {
+        match command {
+            LinkCommand::Connect { link, endpoint } => {
+                self.link = None;
+                let now = clock::now();
+                let mut dial = Dial::new(now, endpoint);
+                dial.advance(now, self.timeout, self.watch.as_ref());
+                self.link = Some((link, Stage::Dialing(dial)));
+            }
+            LinkCommand::Send { delivery, bytes } => self.send(delivery, &bytes),
+            LinkCommand::Close => self.link = None,
+            other => tracing::warn!(?other, "this transport does not know the command"),
+        }
+    }
+
+    fn send(&mut self, delivery: Delivery, bytes: &[u8]) {
+        // Without a link, its end has been or will be reported.
+        let Some((_, stage)) = &mut self.link else { return };
+        let outcome = match stage {
+            Stage::Open { path, .. } => path.connection.send(delivery, bytes),
+            Stage::Dialing(_) => Err(SendError::NotOpen),
+            Stage::Failed(_) => return,
+        };
+        if let (Err(error), Delivery::Reliable) = (outcome, delivery) {
+            *stage = Stage::Failed(format!("cannot send: {error}"));
+        }
+    }
+
+    /// Puts queued messages on the wire.
+    pub fn flush(&mut self) {
+        if let Some((_, Stage::Open { path, .. })) = &mut self.link {
+            path.flush(clock::now());
+        }
+    }
+
+    /// Reads the socket, runs the timers and reports what happened, in order.
+    pub fn poll(&mut self, mut on_input: impl FnMut(LinkId, LinkInput<'_>)) {
+        let now = clock::now();
+        self.last_poll = now;
+        let Some((link, stage)) = &mut self.link else { return };
+        let mut ended = false;
+        let mut report = |input: LinkInput<'_>| {
+            if !ended {
+                ended = matches!(input, LinkInput::Closed(_) | LinkInput::Failed(_));
+                on_input(*link, input);
+            }
+        };
+        match stage {
+            Stage::Dialing(dial) => match dial.poll(now, |event| report(to_input(event))) {
+                Some(path) => *stage = Stage::Open { path, next_check: now + FIRST_CHECK },
+                None => {
+                    dial.advance(now, self.timeout, self.watch.as_ref());
+                    if let Some(failure) = dial.failure(now) {
+                        report(LinkInput::Failed(&failure));
+                    }
+                }
+            },
+            Stage::Open { path, next_check } => poll_open(now, path, next_check, report),
+            Stage::Failed(failure) => report(LinkInput::Failed(failure)),
+        }
+        if ended {
+            self.link = None;
+        }
+    }
+
+    /// When, on the [`clock`], to poll again even if no datagram comes. `None` without a link.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let pause = match &self.link.as_ref()?.1 {
+            Stage::Failed(_) => Duration::ZERO,
+            Stage::Open { path, .. } if path.has_more => Duration::ZERO,
+            Stage::Open { path, .. } if path.connection.backlog() == 0 => RELAXED,
+            Stage::Open { .. } | Stage::Dialing(_) => BRISK,
+        };
+        Some(self.last_poll + pause)
+    }
+}
+
+fn poll_open(
+    now: Instant,
+    path: &mut Path,
+    next_check: &mut Instant,
+    mut report: impl FnMut(LinkInput<'_>),
+) {
+    // Reading comes first: after a stalled frame, the server's signs of life are in the socket.
+    if let Err(refusal) = path.poll(now, |event| report(to_input(event))) {
+        report(LinkInput::Failed(&format!("the server sent {refusal}")));
+    } else if path.connection.is_silent(now) {
+        report(LinkInput::Closed(DisconnectCode::None));
+    } else if now >= *next_check {
+        *next_check = now + CHECK_INTERVAL;
+        report(LinkInput::RoundTrip(path.connection.round_trip()));
+        // ENet's retries back off, and could sleep through the end of a short outage.
+        if now - path.connection.last_heard() >= CHECK_INTERVAL {
+            path.connection.ping();
+            path.flush(now);
+        }
+    }
+}
+
+fn to_input(event: Event<'_>) -> LinkInput<'_> {
+    match event {
+        Event::Connected => LinkInput::Connected,
+        Event::Message { delivery, bytes } => LinkInput::Message { delivery, bytes },
+        Event::Closed(code) => LinkInput::Closed(code),
+    }
+}

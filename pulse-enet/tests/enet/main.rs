@@ -1,0 +1,6 @@
+//! The transport and the host, against each other, stock ENet and a recording.
+
+#![allow(clippy::unwrap_used)]
+
+mod host;
+mod transport;
