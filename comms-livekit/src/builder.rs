@@ -99,6 +99,16 @@ impl Builder {
         self
     }
 
+    /// Joins LiveKit rooms through the official SDK, which adds voice. The SDK has its own TLS,
+    /// which [`trust_root`](Self::trust_root) does not reach.
+    ///
+    /// This backend is type-checked but has not been run.
+    #[cfg(feature = "sdk")]
+    pub fn sdk(mut self, voice: crate::Voice) -> Self {
+        self.backend = Backend::Sdk(voice);
+        self
+    }
+
     /// Builds the driver. It connects nowhere until it is told to.
     pub fn build(self) -> Result<RoomDriver, BuildError> {
         let Self { runtime, waker, roots, timeout, mode, backend } = self;

@@ -41,3 +41,5 @@ mod socket;
 
 pub use builder::{BuildError, Builder, ConnectionMode};
 pub use driver::RoomDriver;
+#[cfg(feature = "sdk")]
+pub use room::sdk::voice::{Voice, VoiceFrame};

@@ -4,6 +4,8 @@
 //! returns how the stay ended.
 
 mod data_only;
+#[cfg(feature = "sdk")]
+pub(crate) mod sdk;
 
 use livekit_protocol::DisconnectReason;
 use pulse_core::link::Delivery;
@@ -20,6 +22,8 @@ const MISUSE: &str = "a room takes only SendData, SetMetadata and Close";
 
 pub(crate) enum Backend {
     DataOnly,
+    #[cfg(feature = "sdk")]
+    Sdk(crate::Voice),
 }
 
 /// Why a connection to a room is over.
@@ -48,6 +52,8 @@ pub(crate) async fn run(
     };
     let end = match &options.backend {
         Backend::DataOnly => data_only::run(options, &target, token, port).await,
+        #[cfg(feature = "sdk")]
+        Backend::Sdk(voice) => sdk::run(options, url, token, voice, port).await,
     };
     match end {
         End::Closed => None,

@@ -4,6 +4,9 @@
 //! local address reaches it, and that becomes a host candidate. Behind a NAT the server learns our
 //! outer address from our connectivity checks, so no STUN server is needed or contacted.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::VecDeque;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -118,7 +121,9 @@ impl Peer {
             return Ok(());
         };
         let input = Input::Receive(now, receive);
-        if self.rtc.accepts(&input) {
+        // The server's DTLS hello can beat our own ICE check, and a retry would cost a second.
+        let is_server = || self.server_addresses.iter().any(|known| known.addr() == source);
+        if is_server() || self.rtc.accepts(&input) {
             self.rtc.handle_input(input)?;
         }
         self.drain()
@@ -311,45 +316,5 @@ fn bad_sdp<E>(_: E) -> End {
 impl From<RtcError> for End {
     fn from(error: RtcError) -> Self {
         Self::Lost(format!("WebRTC failed: {error}"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// No description is given, so these addresses are only noted and nothing is sent.
-    fn noted(server: &str, candidates: impl IntoIterator<Item = String>) -> Vec<String> {
-        let mut peer = Peer::new(Instant::now(), server.parse().unwrap());
-        let lines = candidates.into_iter().map(|c| format!("a=candidate:1 1 {c} typ host\r\n"));
-        let sdp = format!("v=0\r\n{}a=mid:0\r\n", lines.collect::<String>());
-        assert_eq!(peer.take_candidates(&sdp), "v=0\r\na=mid:0\r\n");
-        peer.server_addresses.iter().map(|candidate| candidate.addr().to_string()).collect()
-    }
-
-    #[test]
-    fn only_udp_addresses_that_the_server_can_own_are_kept() {
-        let offered = [
-            "udp 9 127.0.0.1 7882",
-            "udp 9 203.0.113.7 7882",
-            "udp 8 203.0.113.7 7882",
-            "tcp 9 203.0.113.7 7881",
-            "udp 9 2001:db8::7 7882",
-            "udp 9 ::ffff:127.0.0.1 7882",
-            "udp 9 0.0.0.0 7882",
-            "udp 9 name.local 7882",
-        ];
-        let offered = offered.map(String::from);
-        assert_eq!(
-            noted("203.0.113.7:443", offered.clone()),
-            ["203.0.113.7:7882", "[2001:db8::7]:7882"]
-        );
-        assert_eq!(noted("127.0.0.1:7880", offered)[0], "127.0.0.1:7882");
-    }
-
-    #[test]
-    fn the_number_of_addresses_is_bounded() {
-        let many = (1..100).map(|port| format!("udp 9 127.0.0.1 {port}"));
-        assert_eq!(noted("127.0.0.1:7880", many).len(), MAX_SERVER_ADDRESSES);
     }
 }
