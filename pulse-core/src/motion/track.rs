@@ -1,0 +1,251 @@
+//! One avatar's samples: their order, when each is drawn, and when to snap instead.
+
+use std::time::Duration;
+
+use pulse_quant::{signed_degrees, wrap_degrees};
+
+use super::clock::{Origin, RemoteClock, ahead, wrapping_millis};
+use super::estimate::Estimate;
+use super::pace::Pace;
+use super::path::{Key, Path, Tail};
+use super::vector::Vector;
+use super::{Locomotion, Pose, Sample};
+use crate::{AvatarState, Instant};
+
+/// Metres beyond which a move at an impossible speed is a teleport.
+const SNAP_DISTANCE: f32 = 10.0;
+/// How long implausible inexact samples are held back in the hope of a repair.
+const HOLD: Duration = Duration::from_secs(1);
+/// A clock that steps back by more milliseconds than this has restarted.
+const RESTART: i32 = 60_000;
+/// Seconds between two samples beyond which even a moving avatar has paused.
+const PAUSE: f32 = 1.0;
+/// The most, in seconds, that a sample is drawn early or late to keep the speed even.
+const LEEWAY: f64 = 0.04;
+/// The fewest seconds taken to get from the drawn position onto a corrected course.
+const CORRECTION: f64 = 0.1;
+
+/// The motion of one remote avatar. See the [module](super) for an example.
+#[derive(Clone, Debug, Default)]
+pub struct Track {
+    sender_clock: RemoteClock,
+    run: Option<Run>,
+}
+
+impl Track {
+    /// Takes a sample that arrived at `now`.
+    ///
+    /// One that is as old as the newest replaces it. One that is older, or whose position is not
+    /// finite, is ignored. A change between server, sender and no time snaps.
+    pub fn push(&mut self, now: Instant, sample: &Sample) {
+        let Some(state) = sanitized(sample.state) else { return };
+        if sample.snap {
+            self.sender_clock = RemoteClock::default();
+        }
+        let (timeline, millis, lateness, live) = match sample.stamp.0 {
+            Origin::Server { tick, lateness, live } => (Timeline::Server, tick, lateness, live),
+            Origin::Sender { millis } => {
+                (Timeline::Sender, millis, self.sender_clock.observe(now, millis), true)
+            }
+            Origin::Arrival => (Timeline::Arrival, wrapping_millis(now.since_start()), 0.0, true),
+        };
+        let report = Report {
+            now: seconds(now),
+            state,
+            precision: Vector(sample.precision.map(|metres| bounded(metres, 0.0, 1.0))),
+            timeline,
+            millis,
+            lateness,
+            live,
+            inexact: sample.inexact,
+        };
+        let pace = match &mut self.run {
+            Some(run) if run.timeline == timeline => {
+                if !sample.snap && run.absorb(now, &report) {
+                    return;
+                }
+                run.pace
+            }
+            _ => Pace::default(),
+        };
+        self.run = Some(Run::start(&report, pace));
+    }
+
+    /// What to draw at `now`, or `None` until a sample has come. The delay is applied inside.
+    pub fn pose(&self, now: Instant) -> Option<Pose> {
+        self.run.as_ref().map(|run| run.path.pose(seconds(now)))
+    }
+
+    /// How far the drawn avatar trails the quickest samples: from 100 to 350 ms.
+    pub fn delay(&self) -> Option<Duration> {
+        let millis = |run: &Run| (run.pace.delay() * 1000.0).round() as u64;
+        self.run.as_ref().map(millis).map(Duration::from_millis)
+    }
+}
+
+/// Readings of different timelines cannot be compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Timeline {
+    Server,
+    Sender,
+    Arrival,
+}
+
+/// A sample made safe to compute with. Times are seconds, but for the timeline's own reading.
+struct Report {
+    now: f64,
+    state: AvatarState,
+    precision: Vector,
+    timeline: Timeline,
+    millis: u32,
+    lateness: f32,
+    live: bool,
+    inexact: bool,
+}
+
+impl Report {
+    fn due(&self, pace: &Pace) -> f64 {
+        self.now + f64::from(pace.delay() - self.lateness)
+    }
+}
+
+/// Unbroken motion since the last snap.
+#[derive(Clone, Debug)]
+struct Run {
+    timeline: Timeline,
+    /// The newest sample's time, as sent and on the local clock with the delay added.
+    millis: u32,
+    due: f64,
+    estimate: Estimate,
+    locomotion: Locomotion,
+    holding_since: Option<Instant>,
+    pace: Pace,
+    path: Path,
+}
+
+impl Run {
+    fn start(report: &Report, mut pace: Pace) -> Self {
+        pace.settle();
+        let (due, locomotion) = (report.due(&pace), Locomotion::Idle);
+        let estimate = Estimate::first(report.state);
+        let idle_at = report.now + f64::from(pace.patience());
+        let path = Path::new(
+            Key { time: due, state: report.state, locomotion },
+            Tail { coast: 0.0, rest: estimate.position, idle_at },
+        );
+        let Report { timeline, millis, .. } = *report;
+        Self { timeline, millis, due, estimate, locomotion, holding_since: None, pace, path }
+    }
+
+    /// Returns false if the report cannot continue this run.
+    fn absorb(&mut self, now: Instant, report: &Report) -> bool {
+        let gap_millis = ahead(report.millis, self.millis);
+        if gap_millis < -RESTART {
+            return false;
+        }
+        if gap_millis < 0 && report.live {
+            return true;
+        }
+        let (gap, interval) = (gap_millis as f32 / 1000.0, self.pace.interval());
+        // A still avatar is silent, so whatever moved it began about one interval ago.
+        let paused = gap > if self.estimate.is_moving() { PAUSE } else { 1.5 * interval };
+        let span = if paused { interval } else { gap.max(interval / 2.0) };
+
+        if self.estimate.cannot_reach(&report.state, span) {
+            if report.inexact {
+                return now - *self.holding_since.get_or_insert(now) < HOLD;
+            }
+            if self.estimate.distance_to(&report.state) > SNAP_DISTANCE {
+                return false;
+            }
+        }
+        self.holding_since = None;
+
+        if gap_millis > 0 {
+            self.advance(report, span, paused);
+        } else if report.state != self.estimate.reported {
+            self.estimate = self.estimate.repaired(report.state);
+            self.path.retract(report.now);
+            self.extend_path(report.now);
+        }
+        true
+    }
+
+    fn advance(&mut self, report: &Report, span: f32, paused: bool) {
+        let previous = self.estimate;
+        self.estimate = previous.advanced(report.state, report.precision, span);
+        self.millis = report.millis;
+        if paused {
+            self.pace.settle();
+        } else if report.live && !report.inexact && previous.is_moving() {
+            self.pace.observe(span, report.lateness);
+        }
+
+        let step = previous.travel_time(&self.estimate, span);
+        let target = report.due(&self.pace);
+        let slip = if paused { 0.0 } else { self.due + f64::from(step) - target };
+        self.due = target + (0.85 * slip).clamp(-LEEWAY, LEEWAY);
+
+        let travel = self.estimate.position - previous.position;
+        let speed = travel.ground_length() / step;
+        // A late stop is reached by a correction, which is no reason to move the legs.
+        let has_stopped = self.due < report.now && !self.estimate.is_moving();
+        self.locomotion = self.locomotion.at_speed(if has_stopped { 0.0 } else { speed });
+
+        let (now, end) = (report.now, self.path.end());
+        let departure = self.due - f64::from(span);
+        if paused && departure > end.max(now) {
+            self.path.cut(now, departure);
+        } else if end <= now || self.due < end + f64::from(span) / 4.0 {
+            // The buffer ran dry, or a backlog arrived at once and is not worth replaying.
+            self.path.cut(now, now);
+        }
+        self.extend_path(now);
+    }
+
+    /// Appends the newest estimate to the path.
+    fn extend_path(&mut self, now: f64) {
+        let Estimate { reported, position, mut velocity, coast } = self.estimate;
+        let is_in_time = self.due > self.path.end().max(now) + 0.01;
+        let time = if is_in_time { self.due } else { self.path.end().max(now) + CORRECTION };
+        // A late sample is moved along its course, or the avatar would walk back to meet it.
+        let late = (time - self.due) as f32;
+        if now - self.due > f64::from(coast) {
+            velocity = Vector::ZERO;
+        }
+        let lead = late.min(coast);
+        let state = AvatarState {
+            position: (position + velocity * lead).0,
+            velocity: velocity.0,
+            ..reported
+        };
+        self.path.push(now, Key { time, state, locomotion: self.locomotion });
+
+        let coast = coast - lead;
+        let idle_at = (now + f64::from(self.pace.patience())).max(time + f64::from(coast));
+        self.path.tail = Tail { coast, rest: Vector(reported.position), idle_at };
+    }
+}
+
+fn seconds(instant: Instant) -> f64 {
+    instant.since_start().as_secs_f64()
+}
+
+/// Room messages carry raw floats, so a peer can send anything.
+fn sanitized(state: AvatarState) -> Option<AvatarState> {
+    let is_finite = |point: &[f32; 3]| point.iter().all(|axis| axis.is_finite());
+    is_finite(&state.position).then(|| AvatarState {
+        velocity: state.velocity.map(|speed| bounded(speed, -50.0, 50.0)),
+        yaw: wrap_degrees(state.yaw),
+        movement_blend: bounded(state.movement_blend, 0.0, 3.0),
+        slide_blend: bounded(state.slide_blend, 0.0, 1.0),
+        head_yaw: state.head_yaw.map(signed_degrees),
+        head_pitch: state.head_pitch.map(signed_degrees),
+        point_at: state.point_at.filter(is_finite),
+        ..state
+    })
+}
+
+fn bounded(value: f32, min: f32, max: f32) -> f32 {
+    if value.is_nan() { 0.0 } else { value.clamp(min, max) }
+}

@@ -1,0 +1,54 @@
+//! The little vector arithmetic that motion needs.
+
+use std::ops::{Add, Mul, Sub};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Vector(pub(super) [f32; 3]);
+
+impl Vector {
+    pub(super) const ZERO: Self = Self([0.0; 3]);
+
+    pub(super) fn length(self) -> f32 {
+        let [x, y, z] = self.0;
+        (x * x + y * y + z * z).sqrt()
+    }
+
+    pub(super) fn ground_length(self) -> f32 {
+        let [x, _, z] = self.0;
+        (x * x + z * z).sqrt()
+    }
+
+    /// Each axis held within `±limit`. The limits must not be negative.
+    pub(super) fn within(self, limit: Self) -> Self {
+        self.zip(limit, |value, limit| value.min(limit).max(-limit))
+    }
+
+    fn zip(self, other: Self, combine: impl Fn(f32, f32) -> f32) -> Self {
+        let (Self([x, y, z]), Self([u, v, w])) = (self, other);
+        Self([combine(x, u), combine(y, v), combine(z, w)])
+    }
+}
+
+impl Add for Vector {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.zip(other, Add::add)
+    }
+}
+
+impl Sub for Vector {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.zip(other, Sub::sub)
+    }
+}
+
+impl Mul<f32> for Vector {
+    type Output = Self;
+
+    fn mul(self, factor: f32) -> Self {
+        self.zip(Self([factor; 3]), Mul::mul)
+    }
+}
