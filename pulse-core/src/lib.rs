@@ -15,6 +15,8 @@ mod address;
 #[cfg(feature = "client")]
 mod avatar;
 #[cfg(feature = "client")]
+pub mod identity;
+#[cfg(feature = "client")]
 pub mod link;
 #[cfg(feature = "client")]
 pub mod motion;

@@ -1,12 +1,23 @@
 //! The workspace's chores. Run `cargo xtask` for the list.
 
+mod codegen;
 mod interop;
 mod shell;
+
+const USAGE: &str = "usage: cargo xtask TASK
+
+  codegen [--check]    Regenerate pulse-proto from its .proto files, or fail if it is out of date
+  interop [CHECK...]   Check against third-party programs; needs npm, Go and Python";
 
 fn main() -> anyhow::Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        ["codegen"] => codegen::run(codegen::Mode::Write),
+        ["codegen", "--check"] => codegen::run(codegen::Mode::Check),
         ["interop", names @ ..] => interop::run(names),
-        _ => anyhow::bail!("usage: cargo xtask interop [CHECK...]"),
+        _ => {
+            eprintln!("{USAGE}");
+            std::process::exit(2)
+        }
     }
 }
