@@ -1,3 +1,288 @@
 //! A realm's rooms: discovery, sign-in, retries and the messages that travel through them.
+//!
+//! A client is in two rooms at most: the realm's (an island, a world's main room or a preview's
+//! ws-room) and the current scene's. [`Rooms`] keeps it there. It does no I/O: a driver such as
+//! `comms-livekit` carries out its [commands](io::RoomCommand).
+//!
+//! ```
+//! use pulse_core::identity::Identity;
+//! use pulse_core::rooms::io::{RoomCommand, RoomInput};
+//! use pulse_core::rooms::{Realm, RoomEvent, RoomKind, Rooms};
+//! use pulse_core::{Instant, UnixTime, WallClock};
+//!
+//! let (now, today) = (Instant::START, UnixTime::from_millis(1_800_000_000_000));
+//! let me = Identity::guest([7; 32], today);
+//! let mut rooms = Rooms::new(1, WallClock::new(now, today));
+//! rooms.set_identity(now, Some(me.address()));
+//! let adapter = "livekit:ws://localhost:7880?access_token=t0ken".parse()?;
+//! rooms.set_realm(now, Some(Realm::from_adapter("main", adapter)));
+//!
+//! // The driver's part.
+//! let Some((id, RoomCommand::JoinRoom { .. })) = rooms.poll_command() else { unreachable!() };
+//! rooms.handle_input(now, id, RoomInput::Opened);
+//!
+//! while let Some(event) = rooms.poll_event() {
+//!     match event {
+//!         RoomEvent::SignatureNeeded(request) => {
+//!             rooms.handle_signature(now, request.ticket(), Ok(me.sign(request.payload())));
+//!         }
+//!         other => println!("{other:?}"),
+//!     }
+//! }
+//! assert!(rooms.is_connected(RoomKind::Realm));
+//! rooms.send_chat(now, "hello")?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod adapter;
+mod archipelago;
+mod connections;
+mod context;
+mod event;
+mod fetch;
+mod inbox;
 pub mod io;
+mod keeper;
+mod livekit;
+mod outbox;
+mod realm;
+mod reporter;
+pub mod rfc4;
+mod room;
+mod sending;
+mod socket;
+mod status;
+mod url;
+mod wishes;
+mod ws_room;
+
+use std::mem::replace;
+
+use crate::identity::{AuthChain, SignError, Ticket};
+use crate::{Address, Instant, ParcelGrid, WallClock};
+pub use adapter::{Adapter, AdapterError};
+use connections::Connections;
+use context::{Context, Input};
+pub use event::{AttachError, Part, RoomError, RoomEvent, RoomKind, SendError};
+use inbox::Inbox;
+use io::{ConnectionId, RoomCommand, RoomInput};
+use outbox::Outbox;
+pub use realm::{Gatekeeper, Realm, RealmInfo};
+use reporter::Reporter;
+use rfc4::CompressedLayout;
+pub use status::{ConnectionState, RoomCounters, RoomState, RoomType, RoomsStatus};
+pub use wishes::CurrentScene;
+use wishes::Wishes;
+
+/// Keeps a client in its realm room and its scene room.
+///
+/// The setters may be called in any order and on every frame: one that changes nothing does
+/// nothing. Nothing is joined until there is both a realm and an identity.
+#[derive(Debug)]
+pub struct Rooms {
+    cx: Context,
+    wishes: Wishes,
+    connections: Connections,
+    inbox: Inbox,
+    outbox: Outbox,
+    reporter: Reporter,
+}
+
+impl Rooms {
+    /// No realm, no identity and no gatekeeper. `seed` spreads the retries of different clients.
+    pub fn new(seed: u64, clock: WallClock) -> Self {
+        Self {
+            cx: Context::new(seed, clock),
+            wishes: Wishes::default(),
+            connections: Connections::default(),
+            inbox: Inbox::default(),
+            outbox: Outbox::default(),
+            reporter: Reporter::default(),
+        }
+    }
+
+    /// Reads compressed movement in this layout and on this grid, instead of
+    /// [`CompressedLayout::JumpFlag`] on Genesis City.
+    #[must_use]
+    pub fn with_compressed_movement(mut self, layout: CompressedLayout, grid: ParcelGrid) -> Self {
+        (self.inbox.layout, self.inbox.grid) = (layout, grid);
+        self
+    }
+
+    /// Names the gatekeeper for local previews, which never use the ordinary one. Without it a
+    /// preview's scene messages travel in its ws-room.
+    #[must_use]
+    pub fn with_preview_gatekeeper(mut self, gatekeeper: Gatekeeper) -> Self {
+        self.wishes.preview_gatekeeper = Some(gatekeeper);
+        self
+    }
+
+    /// Renews the calendar time that signatures and chat carry.
+    pub fn set_wall_clock(&mut self, clock: WallClock) {
+        self.cx.clock = clock;
+    }
+
+    /// Sets the wallet that signatures will prove. Another wallet starts the session anew.
+    pub fn set_identity(&mut self, now: Instant, identity: Option<Address>) {
+        self.change(now, |rooms| {
+            if replace(&mut rooms.wishes.identity, identity) != identity {
+                rooms.connections.restart(&mut rooms.cx);
+            }
+        });
+    }
+
+    /// Says in later logins whether the wallet is a guest's.
+    pub fn set_guest(&mut self, is_guest: bool) {
+        self.wishes.is_guest = is_guest;
+    }
+
+    /// Leaves the realm and joins another, or none.
+    pub fn set_realm(&mut self, now: Instant, realm: Option<Realm>) {
+        self.change(now, |rooms| {
+            if rooms.wishes.realm != realm {
+                rooms.wishes.realm = realm;
+                rooms.connections.change_realm(&mut rooms.cx, &rooms.wishes);
+            }
+        });
+    }
+
+    /// Sets the world position that Archipelago hears each second. A non-finite one is ignored.
+    pub fn set_position(&mut self, now: Instant, position: [f32; 3]) {
+        if position.iter().all(|metres| metres.is_finite()) {
+            self.change(now, |rooms| rooms.wishes.position = Some(position));
+        }
+    }
+
+    /// Sets the scene whose room to be in; `None` on an empty parcel.
+    pub fn set_scene(&mut self, now: Instant, scene: Option<CurrentScene>) {
+        self.change(now, |rooms| {
+            if rooms.wishes.scene_id() != scene.as_ref().map(|scene| scene.id.as_str()) {
+                rooms.connections.leave(&mut rooms.cx, RoomKind::Scene);
+            }
+            rooms.wishes.scene = scene;
+        });
+    }
+
+    /// Names the gatekeeper. Without one there are scene rooms only in a realm that has its own.
+    pub fn set_gatekeeper(&mut self, now: Instant, gatekeeper: Option<Gatekeeper>) {
+        self.change(now, |rooms| {
+            let in_use = |rooms: &Self| {
+                rooms.realm().and_then(|realm| rooms.wishes.gatekeeper_for(realm)).cloned()
+            };
+            let before = in_use(rooms);
+            rooms.wishes.gatekeeper = gatekeeper;
+            if in_use(rooms) != before {
+                rooms.connections.leave_own(&mut rooms.cx, RoomKind::Scene);
+            }
+        });
+    }
+
+    /// Off, this leaves Archipelago, islands, the scene room and a LiveKit main room. A realm
+    /// that is one ws-room is unaffected.
+    pub fn set_livekit_enabled(&mut self, now: Instant, enabled: bool) {
+        self.change(now, |rooms| rooms.wishes.livekit_off = !enabled);
+    }
+
+    /// Leaves every room until [`Self::resume`], as when loading or going to the background.
+    pub fn hold(&mut self, now: Instant) {
+        self.change(now, |rooms| rooms.wishes.on_hold = true);
+    }
+
+    /// Ends a hold or a stop, forgets refusals and retries at once. Connected rooms are kept.
+    pub fn resume(&mut self, now: Instant) {
+        self.change(now, |rooms| {
+            rooms.wishes.on_hold = false;
+            rooms.connections.resume(&mut rooms.cx, &rooms.wishes);
+        });
+    }
+
+    /// Uses a LiveKit room that the application owns, instead of finding one.
+    ///
+    /// Feed its happenings to [`Self::handle_input`] under the returned id, starting with
+    /// [`RoomInput::Opened`], and carry out the commands that bear that id. It is never retried:
+    /// after it ends or is closed, attach again. A scene room lasts until the scene changes.
+    pub fn attach(&mut self, now: Instant, room: RoomKind) -> Result<ConnectionId, AttachError> {
+        self.change(now, |rooms| rooms.connections.attach(&mut rooms.cx, &rooms.wishes, room))
+    }
+
+    /// Stops using an attached room, and goes back to finding that kind of room.
+    pub fn detach(&mut self, now: Instant, room: RoomKind) {
+        self.change(now, |rooms| {
+            if rooms.connections.is_attached(room) {
+                rooms.connections.leave(&mut rooms.cx, room);
+            }
+        });
+    }
+
+    /// Takes what a driver reports. Inputs about a closed connection are ignored.
+    pub fn handle_input(&mut self, now: Instant, connection: ConnectionId, input: RoomInput) {
+        if self.cx.admit(connection, &input) {
+            self.handle(now, Input::Io(connection, &input));
+        }
+    }
+
+    /// Takes the answer to [`RoomEvent::SignatureNeeded`]. A stale or foreign ticket is ignored.
+    pub fn handle_signature(
+        &mut self,
+        now: Instant,
+        ticket: Ticket,
+        chain: Result<AuthChain, SignError>,
+    ) {
+        self.handle(now, Input::Signature(ticket, &chain));
+    }
+
+    /// Does what has fallen due. Calling it early is harmless.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        self.handle(now, Input::Timeout);
+    }
+
+    /// The next thing for the driver to do.
+    pub fn poll_command(&mut self) -> Option<(ConnectionId, RoomCommand)> {
+        self.cx.poll_command()
+    }
+
+    /// The next thing for the application to know.
+    pub fn poll_event(&mut self) -> Option<RoomEvent> {
+        self.cx.poll_event()
+    }
+
+    /// When to call [`Self::handle_timeout`].
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.connections.deadline(&self.wishes).into_iter().chain(self.outbox.deadline()).min()
+    }
+
+    /// The realm, once it is known.
+    pub fn realm(&self) -> Option<&RealmInfo> {
+        self.connections.info()
+    }
+
+    /// Whether a room can carry data now.
+    pub fn is_connected(&self, room: RoomKind) -> bool {
+        self.connections.connected(room).is_some()
+    }
+
+    /// Everything that a debug panel shows of the rooms.
+    pub fn status(&self) -> RoomsStatus {
+        self.connections.status(&self.cx, &self.wishes)
+    }
+
+    fn handle(&mut self, now: Instant, input: Input<'_>) {
+        self.change(now, |rooms| rooms.connections.handle(&mut rooms.cx, &rooms.wishes, input));
+    }
+
+    /// Makes a change at `now`, then lets every machine draw its consequences.
+    fn change<T>(&mut self, now: Instant, change: impl FnOnce(&mut Self) -> T) -> T {
+        self.cx.now = self.cx.now.max(now);
+        let outcome = change(self);
+        let Self { cx, wishes, connections, inbox, outbox, reporter } = self;
+        if cx.is_overflowing() {
+            connections.stop(cx, RoomError::Overflow);
+        }
+        connections.reconcile(cx, wishes);
+        // A scene is told of its room after the players in it.
+        inbox.drain(cx, wishes, connections, outbox);
+        reporter.report(cx, wishes, connections);
+        outbox.flush(cx, connections);
+        outcome
+    }
+}

@@ -1,0 +1,152 @@
+//! Island discovery: we say where we are, and the server says which room to be in.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use prost::Message as _;
+use pulse_proto::archipelago::client_packet::Message as Up;
+use pulse_proto::archipelago::server_packet::Message as Down;
+use pulse_proto::archipelago::{self as wire, ServerPacket};
+use pulse_proto::common::Position;
+
+use super::adapter::{Adapter, Route};
+use super::context::{Context, Input};
+use super::event::{Part, RoomError, excerpt};
+use super::socket::{Dialect, Socket};
+use super::status::RoomState;
+use super::url::Url;
+use crate::{Address, Instant};
+
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_secs(5);
+
+const DIALECT: Dialect = Dialect {
+    subprotocol: "archipelago",
+    identify: |address| frame(Up::ChallengeRequest(wire::ChallengeRequestMessage { address })),
+    prove: |auth_chain_json| {
+        frame(Up::SignedChallenge(wire::SignedChallengeMessage { auth_chain_json }))
+    },
+};
+
+fn frame(message: Up) -> Bytes {
+    wire::ClientPacket { message: Some(message) }.encode_to_vec().into()
+}
+
+/// An assignment.
+#[derive(Debug)]
+pub(super) struct Island {
+    pub(super) id: String,
+    pub(super) route: Route,
+}
+
+#[derive(Debug)]
+pub(super) struct Archipelago {
+    url: Url,
+    me: Address,
+    link: Link,
+}
+
+#[derive(Debug)]
+enum Link {
+    Up { socket: Socket, next_heartbeat: Instant },
+    Down { until: Instant },
+}
+
+impl Archipelago {
+    pub(super) fn start(cx: &mut Context, url: Url, me: Address) -> Self {
+        Self { link: Link::open(cx, &url, me), url, me }
+    }
+
+    /// Returns a new assignment. The only error is a kick, which ends the session.
+    pub(super) fn handle(
+        &mut self,
+        cx: &mut Context,
+        input: Input<'_>,
+    ) -> Result<Option<Island>, RoomError> {
+        match &mut self.link {
+            Link::Up { socket, .. } => match converse(socket, cx, input) {
+                Err(error) if !matches!(error, RoomError::Kicked(_)) => {
+                    cx.close(socket.id());
+                    self.link = Link::Down { until: cx.retry(Part::Archipelago, error, RETRY) };
+                }
+                outcome => return outcome,
+            },
+            Link::Down { until } if cx.now >= *until => self.restart(cx),
+            Link::Down { .. } => {}
+        }
+        Ok(None)
+    }
+
+    /// Sends our position if it is due. No island comes before the first one.
+    pub(super) fn beat(&mut self, cx: &mut Context, [x, y, z]: [f32; 3]) {
+        if let Link::Up { socket, next_heartbeat } = &mut self.link
+            && socket.is_welcomed()
+            && cx.now >= *next_heartbeat
+        {
+            *next_heartbeat = cx.now + HEARTBEAT;
+            if !cx.is_backlogged() {
+                let position = Some(Position { x, y, z });
+                socket.send(
+                    cx,
+                    frame(Up::Heartbeat(wire::Heartbeat { position, desired_room: None })),
+                );
+            }
+        }
+    }
+
+    /// Shakes hands anew, which is the only way to a fresh island token.
+    pub(super) fn restart(&mut self, cx: &mut Context) {
+        self.close(cx);
+        self.link = Link::open(cx, &self.url, self.me);
+    }
+
+    pub(super) fn close(&self, cx: &mut Context) {
+        if let Link::Up { socket, .. } = &self.link {
+            cx.close(socket.id());
+        }
+    }
+
+    pub(super) fn deadline(&self, has_position: bool) -> Option<Instant> {
+        match &self.link {
+            Link::Up { socket, next_heartbeat } => {
+                socket.deadline().or(has_position.then_some(*next_heartbeat))
+            }
+            Link::Down { until } => Some(*until),
+        }
+    }
+
+    pub(super) fn state(&self) -> RoomState {
+        match &self.link {
+            Link::Up { socket, .. } => socket.state(),
+            Link::Down { .. } => RoomState::Disconnected,
+        }
+    }
+}
+
+impl Link {
+    fn open(cx: &mut Context, url: &Url, me: Address) -> Self {
+        Self::Up { socket: Socket::open(cx, url, &DIALECT, me), next_heartbeat: cx.now }
+    }
+}
+
+fn converse(
+    socket: &mut Socket,
+    cx: &mut Context,
+    input: Input<'_>,
+) -> Result<Option<Island>, RoomError> {
+    match socket.handle::<ServerPacket>(cx, input)?.and_then(|packet| packet.message) {
+        Some(Down::ChallengeResponse(asked)) => socket.challenged(cx, &asked.challenge_to_sign)?,
+        Some(Down::Welcome(_)) => socket.welcomed()?,
+        Some(Down::IslandChanged(island)) if socket.is_welcomed() => {
+            let Adapter(route) = island.conn_str.parse()?;
+            return Ok(Some(Island { id: excerpt(&island.island_id), route }));
+        }
+        Some(Down::Kicked(_)) if socket.is_welcomed() => {
+            return Err(RoomError::signed_in_elsewhere());
+        }
+        Some(Down::Kicked(_)) => return Err(RoomError::Kicked("this wallet is banned".into())),
+        // Who is on an island is for its room to say.
+        _ => {}
+    }
+    Ok(None)
+}

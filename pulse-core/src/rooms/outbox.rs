@@ -1,0 +1,236 @@
+//! What we say in the rooms: the application's messages, and those we owe without being told.
+
+use std::collections::BTreeSet;
+use std::mem::take;
+use std::time::Duration;
+
+use super::connections::Connections;
+use super::context::Context;
+use super::event::{RoomKind, SendError};
+use super::io::{ConnectionId, RoomCommand};
+use super::rfc4::{Chat, Message, Movement, PacketError, ProfileResponse, Recipients, Sender};
+use super::room::Room;
+use crate::{AvatarState, Emote, Instant, UnixTime};
+
+const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(10);
+/// A crowd that joins at once is greeted once.
+const GREETING_GAP: Duration = Duration::from_millis(250);
+/// A profile is large and a request is small, so answers are batched.
+const ANSWER_GAP: Duration = Duration::from_secs(1);
+
+/// Sends a message through those of `through` that are connected, and fails if none is.
+pub(super) fn send(
+    cx: &mut Context,
+    rooms: &Connections,
+    through: &[RoomKind],
+    recipients: &Recipients,
+    message: &Message,
+) -> Result<(), SendError> {
+    let packet = message.encode()?;
+    if cx.is_backlogged() {
+        return Err(SendError::Backlog);
+    }
+    let chosen = RoomKind::ALL.iter().filter(|kind| through.contains(kind));
+    let mut outcome = Err(SendError::NotConnected);
+    for room in chosen.filter_map(|&kind| rooms.connected(kind)) {
+        room.send(cx, message.delivery(), recipients, &packet)?;
+        outcome = Ok(());
+    }
+    outcome
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Outbox {
+    profile_version: u32,
+    profile: Option<Message>,
+    metadata: Option<String>,
+    /// Our clock starts at the first message, as `f32` seconds grow coarse with age.
+    epoch: Option<Instant>,
+    last_timestamp: Option<Duration>,
+    last_chat: UnixTime,
+    last_emote_id: u32,
+    playing: Option<Playing>,
+    duties: [Duties; 2],
+}
+
+#[derive(Debug)]
+struct Playing {
+    start: Message,
+    ends: Option<Instant>,
+}
+
+/// What we owe to one room.
+#[derive(Debug, Default)]
+struct Duties {
+    /// The connection, while it can carry data.
+    connection: Option<ConnectionId>,
+    has_our_metadata: bool,
+    announced_at: Instant,
+    announce_at: Instant,
+    newcomers: BTreeSet<Sender>,
+    answer_at: Instant,
+    askers: BTreeSet<Sender>,
+}
+
+impl Outbox {
+    /// Peers keep only strictly newer movement and tell reactions apart by their time, so no two
+    /// messages share an `f32` timestamp.
+    pub(super) fn unique_timestamp(&mut self, now: Instant) -> Duration {
+        let after_last = self.last_timestamp.map_or(Duration::ZERO, |last| {
+            let next_float = Duration::from_secs_f32(last.as_secs_f32().next_up());
+            next_float.max(last + Duration::from_micros(1))
+        });
+        let timestamp = after_last.max(now - *self.epoch.get_or_insert(now));
+        *self.last_timestamp.insert(timestamp)
+    }
+
+    pub(super) fn movement(
+        &mut self,
+        now: Instant,
+        state: AvatarState,
+        is_instant: bool,
+    ) -> Message {
+        let timestamp = self.unique_timestamp(now);
+        let is_emoting = self.playing.is_some();
+        Message::Movement(Movement { timestamp, state, is_instant, is_emoting })
+    }
+
+    /// Peers tell lines apart by their timestamps, so no two share one.
+    pub(super) fn chat(&mut self, now: UnixTime, text: &str) -> Message {
+        self.last_chat = now.max(self.last_chat + Duration::from_millis(1));
+        Message::Chat(Chat::new(text, self.last_chat))
+    }
+
+    pub(super) fn start_emote(
+        &mut self,
+        now: Instant,
+        emote: Emote,
+    ) -> Result<Message, PacketError> {
+        let ends = emote.duration().map(|duration| now + duration);
+        let id = self.last_emote_id.saturating_add(1);
+        let start = Message::EmoteStarted { id, timestamp: self.unique_timestamp(now), emote };
+        start.encode()?;
+        self.last_emote_id = id;
+        self.playing = Some(Playing { start: start.clone(), ends });
+        Ok(start)
+    }
+
+    pub(super) fn stop_emote(&mut self, now: Instant) -> Option<Message> {
+        self.playing.take()?;
+        // A stop takes an id of its own, in case a client checks ids before `is_stopping`.
+        self.last_emote_id = self.last_emote_id.saturating_add(1);
+        Some(Message::EmoteStopped {
+            id: self.last_emote_id,
+            timestamp: self.unique_timestamp(now),
+        })
+    }
+
+    pub(super) fn set_profile(
+        &mut self,
+        now: Instant,
+        version: u32,
+        profile: Option<ProfileResponse>,
+    ) -> Result<(), PacketError> {
+        let profile = profile.map(Message::ProfileResponse);
+        profile.as_ref().map(Message::encode).transpose()?;
+        self.profile = profile;
+        if std::mem::replace(&mut self.profile_version, version) != version {
+            self.duties.iter_mut().for_each(|duties| duties.announce_soon(now));
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_metadata(&mut self, metadata: String) {
+        if self.metadata.as_ref() != Some(&metadata) {
+            self.metadata = Some(metadata);
+            self.duties.iter_mut().for_each(|duties| duties.has_our_metadata = false);
+        }
+    }
+
+    /// With Pulse up, Unity sends avatar state through a room only to those who announced a
+    /// profile version there, so every newcomer has to hear ours.
+    pub(super) fn greet(&mut self, cx: &Context, room: RoomKind, newcomer: Sender) {
+        let duties = &mut self.duties[room as usize];
+        duties.newcomers.insert(newcomer);
+        duties.announce_soon(cx.now);
+    }
+
+    pub(super) fn owe_profile(&mut self, room: RoomKind, asker: Sender) {
+        if self.profile.is_some() {
+            self.duties[room as usize].askers.insert(asker);
+        }
+    }
+
+    pub(super) fn forget(&mut self, room: RoomKind, member: Sender) {
+        let duties = &mut self.duties[room as usize];
+        duties.newcomers.remove(&member);
+        duties.askers.remove(&member);
+    }
+
+    /// Sends what has fallen due. A backlog skips a turn; announcements and requests recur.
+    pub(super) fn flush(&mut self, cx: &mut Context, rooms: &Connections) {
+        if self.emote_ends().is_some_and(|ends| cx.now >= ends)
+            && let Some(stop) = self.stop_emote(cx.now)
+        {
+            send(cx, rooms, RoomKind::ALL, &Recipients::EVERYONE, &stop).ok();
+        }
+        for &kind in RoomKind::ALL {
+            let duties = &mut self.duties[kind as usize];
+            let room = rooms.connected(kind);
+            if duties.connection != room.map(Room::id) {
+                duties.connection = room.map(Room::id);
+                (duties.announce_at, duties.has_our_metadata) = (cx.now, false);
+            }
+            let Some(room) = room else { continue };
+            if let (Room::LiveKit(_), Some(metadata)) = (room, &self.metadata)
+                && !duties.has_our_metadata
+                && !cx.is_backlogged()
+            {
+                duties.has_our_metadata = true;
+                cx.command(room.id(), RoomCommand::SetMetadata(metadata.clone()));
+            }
+            if cx.now >= duties.announce_at {
+                (duties.announced_at, duties.announce_at) = (cx.now, cx.now + ANNOUNCE_INTERVAL);
+                let version = Message::ProfileVersion(self.profile_version);
+                send(cx, rooms, &[kind], &Recipients::EVERYONE, &version).ok();
+                // A one-shot would start over, out of step with its stop.
+                let looping = self.playing.as_ref().filter(|playing| playing.ends.is_none());
+                send_to(cx, rooms, kind, take(&mut duties.newcomers), looping.map(|p| &p.start));
+            }
+            if cx.now >= duties.answer_at && !duties.askers.is_empty() {
+                duties.answer_at = cx.now + ANSWER_GAP;
+                send_to(cx, rooms, kind, take(&mut duties.askers), self.profile.as_ref());
+            }
+        }
+    }
+
+    fn emote_ends(&self) -> Option<Instant> {
+        self.playing.as_ref()?.ends
+    }
+
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        let due = self.duties.iter().filter(|duties| duties.connection.is_some()).map(|duties| {
+            let answer_at = (!duties.askers.is_empty()).then_some(duties.answer_at);
+            answer_at.map_or(duties.announce_at, |at| at.min(duties.announce_at))
+        });
+        due.chain(self.emote_ends()).min()
+    }
+}
+
+impl Duties {
+    fn announce_soon(&mut self, now: Instant) {
+        self.announce_at = self.announce_at.min(now.max(self.announced_at + GREETING_GAP));
+    }
+}
+
+fn send_to(
+    cx: &mut Context,
+    rooms: &Connections,
+    room: RoomKind,
+    members: BTreeSet<Sender>,
+    message: Option<&Message>,
+) {
+    if let Some(message) = message.filter(|_| !members.is_empty()) {
+        send(cx, rooms, &[room], &Recipients::only(members), message).ok();
+    }
+}
