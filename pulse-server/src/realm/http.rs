@@ -1,0 +1,134 @@
+//! The realm's routes. They move bytes; the directory and the hub decide.
+
+mod sockets;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Path, State, WebSocketUpgrade};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use pulse_core::link::Endpoint;
+use pulse_enet::clock;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use super::directory::{ABOUT, ARCHIPELAGO, Directory, GATEKEEPER, ROOMS};
+use super::hub::Hub;
+use super::islands::IslandRules;
+use super::listener::BoundedListener;
+use super::protocol::Door;
+use super::reachable;
+use sockets::Sockets;
+
+const MAX_ROOM_NAME_BYTES: usize = 128;
+
+pub(super) type TextRoute = Box<dyn Fn() -> String + Send + Sync>;
+
+struct Site {
+    address: SocketAddr,
+    directory: Arc<Directory>,
+    sockets: Arc<Sockets>,
+    routes: BTreeMap<String, TextRoute>,
+}
+
+/// Whether a text route may have this path.
+pub(super) fn is_free(path: &str) -> bool {
+    path.starts_with('/')
+        && !path.starts_with(ROOMS)
+        && ![ABOUT, ARCHIPELAGO, GATEKEEPER].contains(&path)
+}
+
+/// Serves until it is dropped.
+pub(super) async fn serve(
+    socket: TcpListener,
+    address: SocketAddr,
+    directory: Directory,
+    islands: IslandRules,
+    routes: BTreeMap<String, TextRoute>,
+) {
+    let directory = Arc::new(directory);
+    let sockets = Arc::new(Sockets::new(Hub::new(directory.clone(), islands)));
+    let router = Router::new()
+        .route(ABOUT, get(about))
+        .route(GATEKEEPER, post(gatekeeper))
+        .route(ARCHIPELAGO, get(archipelago))
+        .route(&format!("{ROOMS}{{name}}"), get(room))
+        .fallback(text)
+        .with_state(Arc::new(Site { address, directory, sockets: sockets.clone(), routes }));
+    tokio::select! {
+        _ = axum::serve(BoundedListener::new(socket), router).into_future() => {}
+        () = sockets.keep_time() => {}
+    }
+}
+
+impl Site {
+    /// The name by which the client reached us, or our own address if it gave no proper one.
+    fn host(&self, headers: &HeaderMap) -> String {
+        let given = headers.get(header::HOST).and_then(|host| host.to_str().ok());
+        let given = given.filter(|host| host.parse::<Endpoint>().is_ok());
+        given.map_or_else(|| reachable(self.address).to_string(), str::to_owned)
+    }
+}
+
+async fn about(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
+    json_reply(200, &site.directory.about(&site.host(&headers)))
+}
+
+async fn gatekeeper(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
+    let pairs = headers.iter().filter_map(|(name, value)| {
+        Some((name.as_str(), std::str::from_utf8(value.as_bytes()).ok()?))
+    });
+    match site.directory.scene_adapter(&site.host(&headers), pairs, clock::unix_time()) {
+        Ok(answer) => json_reply(200, &answer),
+        Err((status, reason)) => refusal(status, &reason),
+    }
+}
+
+async fn archipelago(
+    State(site): State<Arc<Site>>,
+    headers: HeaderMap,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    site.sockets.accept(upgrade.protocols(["archipelago"]), Door::Archipelago, site.host(&headers))
+}
+
+async fn room(
+    State(site): State<Arc<Site>>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    if name.len() > MAX_ROOM_NAME_BYTES {
+        return refusal(400, &format!("a room's name is at most {MAX_ROOM_NAME_BYTES} bytes"));
+    }
+    site.sockets.accept(upgrade.protocols(["rfc5"]), Door::Room(name), site.host(&headers))
+}
+
+async fn text(State(site): State<Arc<Site>>, method: Method, uri: Uri) -> Response {
+    match site.routes.get(uri.path()) {
+        Some(text) if method == Method::GET || method == Method::HEAD => {
+            reply(200, "text/plain; charset=utf-8", text())
+        }
+        Some(_) => refusal(405, "use GET"),
+        None => refusal(404, "no such path; the realm describes itself at /about"),
+    }
+}
+
+fn refusal(status: u16, reason: &str) -> Response {
+    json_reply(status, &json!({ "error": reason }))
+}
+
+fn json_reply(status: u16, body: &Value) -> Response {
+    reply(status, "application/json", body.to_string())
+}
+
+/// The listener allows a connection only the time and bytes of one request, so none is kept alive.
+fn reply(status: u16, content_type: &'static str, body: String) -> Response {
+    let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    (status, [(header::CONTENT_TYPE, content_type), (header::CONNECTION, "close")], body)
+        .into_response()
+}

@@ -1,0 +1,291 @@
+//! Every WebSocket of the realm, without I/O: sign-in, rooms and island assignments.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use pulse_core::identity::AuthChain;
+use pulse_core::link::Delivery;
+use pulse_core::rooms::rfc4::Recipients;
+use pulse_core::{Address, Instant, WallClock};
+
+use super::directory::Directory;
+use super::islands::{IslandRules, Islands};
+use super::mailbox::{Mailbox, Pace};
+use super::protocol::{self, Door, Request};
+
+const SIGN_IN_PATIENCE: Duration = Duration::from_secs(20);
+const IDLE_PATIENCE: Duration = Duration::from_secs(90);
+const TICK: Duration = Duration::from_secs(2);
+/// A newcomer does not wait for the next tick, but a crowd of them shares one regrouping.
+const NEWCOMER_DELAY: Duration = Duration::from_millis(100);
+
+/// Names a socket, and is its alias in a ws-room.
+pub(super) type SocketId = u32;
+
+/// What to do next on a socket.
+#[derive(Debug, PartialEq)]
+pub(super) enum Transmit {
+    Frame(Bytes),
+    Close(&'static str),
+}
+
+#[derive(Debug)]
+pub(super) struct Hub {
+    directory: Arc<Directory>,
+    sockets: BTreeMap<SocketId, Socket>,
+    /// The signed-in sockets behind each door. A door with none has no entry.
+    members: BTreeMap<Door, BTreeMap<Address, SocketId>>,
+    islands: Islands,
+    last_id: SocketId,
+    next_tick: Instant,
+    ready: BTreeSet<SocketId>,
+    /// Sockets whose mailboxes overflowed, to be closed once the message at hand is delivered.
+    too_slow: BTreeSet<SocketId>,
+}
+
+#[derive(Debug)]
+struct Socket {
+    door: Door,
+    host: String,
+    stage: Stage,
+    expires: Instant,
+    mailbox: Mailbox,
+    pace: Pace,
+}
+
+#[derive(Debug)]
+enum Stage {
+    Open { challenge: String },
+    Challenged { challenge: String, claimed: Address },
+    Member(Address),
+    Closing(&'static str),
+}
+
+impl Hub {
+    pub(super) fn new(directory: Arc<Directory>, rules: IslandRules) -> Self {
+        Self {
+            directory,
+            sockets: BTreeMap::new(),
+            members: BTreeMap::new(),
+            islands: Islands::new(rules),
+            last_id: 0,
+            next_tick: Instant::START,
+            ready: BTreeSet::new(),
+            too_slow: BTreeSet::new(),
+        }
+    }
+
+    /// A client reached `door` by the name `host`. `nonce` must be unpredictable.
+    pub(super) fn handle_open(
+        &mut self,
+        now: Instant,
+        door: Door,
+        host: String,
+        nonce: u128,
+    ) -> SocketId {
+        while self.last_id == 0 || self.sockets.contains_key(&self.last_id) {
+            self.last_id = self.last_id.wrapping_add(1);
+        }
+        let id = self.last_id;
+        self.last_id = id.wrapping_add(1);
+        let socket = Socket {
+            door,
+            host,
+            stage: Stage::Open { challenge: format!("dcl-{nonce:032x}") },
+            expires: now + SIGN_IN_PATIENCE,
+            mailbox: Mailbox::default(),
+            pace: Pace::default(),
+        };
+        self.sockets.insert(id, socket);
+        id
+    }
+
+    /// Takes a frame, and returns how long to wait before reading that socket's next.
+    pub(super) fn handle_frame(
+        &mut self,
+        now: Instant,
+        clock: WallClock,
+        id: SocketId,
+        frame: Bytes,
+    ) -> Duration {
+        let Some(socket) = self.sockets.get_mut(&id) else { return Duration::ZERO };
+        let pause = socket.pace.charge(now, frame.len());
+        if let Stage::Member(_) = socket.stage {
+            socket.expires = now + IDLE_PATIENCE;
+        }
+        match (&socket.stage, socket.door.read(frame)) {
+            (_, None) => self.close(id, "unreadable frame"),
+            (Stage::Open { challenge }, Some(Request::Identify(address))) => {
+                match address.parse() {
+                    Ok(claimed) => {
+                        let is_here = self
+                            .members
+                            .get(&socket.door)
+                            .is_some_and(|m| m.contains_key(&claimed));
+                        let reply = socket.door.challenge(challenge.clone(), is_here);
+                        socket.stage = Stage::Challenged { challenge: challenge.clone(), claimed };
+                        self.send(id, reply, Delivery::Reliable);
+                    }
+                    Err(_) => self.close(id, "not a wallet address"),
+                }
+            }
+            (Stage::Challenged { challenge, claimed }, Some(Request::Prove(json))) => {
+                let chain = AuthChain::from_json(&json);
+                match chain.and_then(|chain| chain.verify(challenge, clock.at(now))) {
+                    Ok(signer) if signer == *claimed => self.admit(now, id, signer),
+                    Ok(_) => self.close(id, "the auth chain is another wallet's"),
+                    Err(error) => {
+                        tracing::debug!(socket = id, %error, "sign-in refused");
+                        self.close(id, "the auth chain does not prove the challenge");
+                    }
+                }
+            }
+            (&Stage::Member(player), Some(Request::Heartbeat { x, z })) => {
+                if x.is_finite() && z.is_finite() && self.islands.place(player, x, z) {
+                    self.next_tick = self.next_tick.min(now + NEWCOMER_DELAY);
+                }
+            }
+            (Stage::Member(_), Some(Request::Update { body, delivery })) => {
+                // A body that is not rfc4 is none of our business, and goes to everyone.
+                let recipients = Recipients::of_packet(&body).unwrap_or_default();
+                let door = socket.door.clone();
+                self.tell_others(
+                    &door,
+                    id,
+                    &recipients,
+                    protocol::peer_update(id, body, delivery),
+                    delivery,
+                );
+            }
+            (Stage::Member(_), Some(Request::Other)) => {}
+            _ => self.close(id, "packet out of turn"),
+        }
+        self.drop_the_slow();
+        pause
+    }
+
+    /// The connection is gone.
+    pub(super) fn handle_closed(&mut self, id: SocketId) {
+        self.close(id, "closed by the client");
+        self.sockets.remove(&id);
+        self.drop_the_slow();
+    }
+
+    pub(super) fn handle_timeout(&mut self, now: Instant, clock: WallClock) {
+        if now < self.next_tick {
+            return;
+        }
+        self.next_tick = now + TICK;
+        let expired = self.sockets.iter().filter(|(_, socket)| now >= socket.expires);
+        for id in expired.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.close(id, "silent for too long");
+        }
+        for moved in self.islands.regroup() {
+            let name = |number| format!("island-{number}");
+            let id = self.members[&Door::Archipelago][&moved.player];
+            let (host, island) = (&self.sockets[&id].host, name(moved.to));
+            let adapter = self.directory.room_adapter(host, &island, moved.player, clock.at(now));
+            let frame = protocol::island_changed(island, moved.from.map(name), adapter);
+            self.send(id, frame, Delivery::Reliable);
+        }
+        self.drop_the_slow();
+    }
+
+    pub(super) fn poll_timeout(&self) -> Option<Instant> {
+        (!self.sockets.is_empty()).then_some(self.next_tick)
+    }
+
+    /// A socket for which [`Self::poll_transmit`] has something new.
+    pub(super) fn poll_ready(&mut self) -> Option<SocketId> {
+        self.ready.pop_first()
+    }
+
+    /// Call this only as fast as the socket takes frames: what waits here is what is bounded.
+    pub(super) fn poll_transmit(&mut self, id: SocketId) -> Option<Transmit> {
+        let socket = self.sockets.get_mut(&id)?;
+        socket.mailbox.pop().map(Transmit::Frame).or(match socket.stage {
+            Stage::Closing(reason) => Some(Transmit::Close(reason)),
+            _ => None,
+        })
+    }
+
+    /// A wallet may be behind many doors, but behind each only once.
+    fn admit(&mut self, now: Instant, id: SocketId, player: Address) {
+        let Some(socket) = self.sockets.get_mut(&id) else { return };
+        (socket.stage, socket.expires) = (Stage::Member(player), now + IDLE_PATIENCE);
+        let door = socket.door.clone();
+        if let Some(&older) = self.members.get(&door).and_then(|members| members.get(&player)) {
+            self.send(older, door.kick(), Delivery::Reliable);
+            self.close(older, "signed in elsewhere");
+        }
+        let members = self.members.entry(door.clone()).or_default();
+        let welcome = door.welcome(player, id, members);
+        members.insert(player, id);
+        self.send(id, welcome, Delivery::Reliable);
+        self.announce(&door, id, protocol::peer_joined(id, player));
+    }
+
+    fn close(&mut self, id: SocketId, reason: &'static str) {
+        let Some(socket) = self.sockets.get_mut(&id) else { return };
+        if let Stage::Closing(_) = socket.stage {
+            return;
+        }
+        tracing::debug!(socket = id, door = ?socket.door, reason, "closing");
+        self.ready.insert(id);
+        let Stage::Member(player) = std::mem::replace(&mut socket.stage, Stage::Closing(reason))
+        else {
+            return;
+        };
+        let door = socket.door.clone();
+        match self.members.get_mut(&door) {
+            Some(members) if members.len() > 1 => drop(members.remove(&player)),
+            _ => drop(self.members.remove(&door)),
+        }
+        if door == Door::Archipelago {
+            self.islands.remove(player);
+        }
+        self.announce(&door, id, protocol::peer_left(id));
+    }
+
+    /// Only a room tells its members of each other.
+    fn announce(&mut self, door: &Door, about: SocketId, frame: Bytes) {
+        if let Door::Room(_) = door {
+            self.tell_others(door, about, &Recipients::EVERYONE, frame, Delivery::Reliable);
+        }
+    }
+
+    fn tell_others(
+        &mut self,
+        door: &Door,
+        from: SocketId,
+        recipients: &Recipients,
+        frame: Bytes,
+        delivery: Delivery,
+    ) {
+        let members = self.members.get(door).into_iter().flatten();
+        let readers = members.filter(|&(&player, &id)| id != from && recipients.includes(player));
+        for id in readers.map(|(_, &id)| id).collect::<Vec<_>>() {
+            self.send(id, frame.clone(), delivery);
+        }
+    }
+
+    fn send(&mut self, id: SocketId, frame: Bytes, delivery: Delivery) {
+        // Nothing may follow a frame that was lost.
+        let Some(socket) = self.sockets.get_mut(&id).filter(|_| !self.too_slow.contains(&id))
+        else {
+            return;
+        };
+        match socket.mailbox.push(frame, delivery) {
+            Ok(()) => self.ready.insert(id),
+            Err(_) => self.too_slow.insert(id),
+        };
+    }
+
+    fn drop_the_slow(&mut self) {
+        while let Some(id) = self.too_slow.pop_first() {
+            self.close(id, "too far behind");
+        }
+    }
+}
