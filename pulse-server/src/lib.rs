@@ -1,4 +1,28 @@
 //! An embeddable Pulse relay and a local Decentraland realm.
+//!
+//! ```
+//! use pulse_server::{Config, Server};
+//!
+//! let server = Server::bind("127.0.0.1:0".parse()?, Config::new().max_clients(100))?;
+//! println!("point clients at {}", server.local_addr());
+//! assert!(server.monitor().metrics().contains("dcl_pulse_active_peers"));
+//! server.stop()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Server`] is the relay on a UDP socket and a thread of its own. [`Relay`] is the same logic
+//! without either: bytes in and bytes out, on any clock and any transport.
 
+mod bans;
+mod config;
+mod metrics;
 #[cfg(feature = "realm")]
 pub mod realm;
+mod relay;
+mod server;
+
+pub use bans::{BanList, ParseBanListError};
+pub use config::Config;
+pub use pulse_enet::host::ConnectionId;
+pub use relay::{ClientInfo, Relay, RelayCommand, Stats};
+pub use server::{Monitor, Server};

@@ -1,0 +1,58 @@
+//! One connection.
+
+use pulse_core::{Address, Instant};
+
+use super::Slot;
+use super::admission::Origin;
+use super::area::Area;
+use super::bucket::Bucket;
+use super::observer::{Observer, Round, Sight};
+use crate::ConnectionId;
+
+#[derive(Debug)]
+pub(super) struct Client {
+    pub(super) connection: ConnectionId,
+    pub(super) role: Role,
+    pub(super) congested: bool,
+    pub(super) inputs: Bucket,
+    pub(super) events: Bucket,
+    pub(super) corrupt: Bucket,
+}
+
+#[derive(Debug)]
+pub(super) enum Role {
+    Pending {
+        origin: Origin,
+        deadline: Instant,
+        attempts: u8,
+    },
+    SignedIn {
+        wallet: Address,
+        observer: Observer,
+        /// A scene listener has an area. A player has an avatar instead.
+        area: Option<Area>,
+    },
+}
+
+impl Client {
+    pub(super) fn new(connection: ConnectionId, origin: Origin, deadline: Instant) -> Self {
+        Self {
+            connection,
+            role: Role::Pending { origin, deadline, attempts: 0 },
+            congested: false,
+            inputs: Bucket::INPUTS,
+            events: Bucket::EVENTS,
+            corrupt: Bucket::CORRUPT,
+        }
+    }
+
+    pub(super) fn update(&mut self, slot: Slot, round: &mut Round) {
+        let Role::SignedIn { observer, area, .. } = &mut self.role else { return };
+        let place = round.avatars[usize::from(slot)].as_ref().and_then(|avatar| avatar.place);
+        let sight = area.as_ref().map(Sight::Over).or(place.map(Sight::Around));
+        if let Some(sight) = sight.filter(|_| !self.congested) {
+            observer.update(self.connection, slot, sight, round);
+        }
+        round.stats.visible_pairs += observer.views.len();
+    }
+}

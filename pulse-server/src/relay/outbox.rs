@@ -1,0 +1,81 @@
+//! The commands waiting for the transport. A message is encoded once, however many receive it.
+
+use std::collections::VecDeque;
+
+use prost::Message as _;
+use pulse_core::link::{Delivery, DisconnectCode};
+use pulse_proto::pulse::ServerMessage;
+use pulse_proto::pulse::server_message::Message;
+
+use super::RelayCommand;
+use super::stats::{Outbound, Stats};
+use crate::ConnectionId;
+
+/// With this many commands or bytes left undrained, ticks add no more.
+const NEGLECTED_COMMANDS: usize = 1 << 20;
+const NEGLECTED_BYTES: usize = 64 << 20;
+
+/// A message in the outbox's buffer. It is valid until the outbox is next drained.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Encoded {
+    start: u32,
+    pub(super) length: u16,
+    kind: Outbound,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Action {
+    Send(Encoded),
+    Close(DisconnectCode),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Outbox {
+    bytes: Vec<u8>,
+    commands: VecDeque<(ConnectionId, Action)>,
+}
+
+impl Outbox {
+    pub(super) fn encode(&mut self, kind: Outbound, message: Message) -> Encoded {
+        let start = self.bytes.len();
+        ServerMessage { message: Some(message) }.encode(&mut self.bytes).expect("a Vec grows");
+        Encoded { start: start as u32, length: (self.bytes.len() - start) as u16, kind }
+    }
+
+    #[inline]
+    pub(super) fn send(&mut self, to: ConnectionId, message: Encoded) {
+        self.commands.push_back((to, Action::Send(message)));
+    }
+
+    pub(super) fn close(&mut self, connection: ConnectionId, code: DisconnectCode) {
+        self.commands.push_back((connection, Action::Close(code)));
+    }
+
+    pub(super) fn is_neglected(&self) -> bool {
+        self.commands.len() > NEGLECTED_COMMANDS || self.bytes.len() > NEGLECTED_BYTES
+    }
+
+    /// Frees the buffer if no command points into it. Not to be called within a tick.
+    pub(super) fn recycle(&mut self) {
+        if self.commands.is_empty() {
+            self.bytes.clear();
+        }
+    }
+
+    #[inline]
+    pub(super) fn pop(&mut self, stats: &mut Stats) -> Option<RelayCommand<'_>> {
+        Some(match self.commands.pop_front()? {
+            (connection, Action::Close(code)) => RelayCommand::Close { connection, code },
+            (to, Action::Send(Encoded { start, length, kind })) => {
+                stats.sent[kind as usize] += 1;
+                stats.bytes_sent += u64::from(length);
+                let delivery = match kind {
+                    Outbound::Delta => Delivery::Unreliable,
+                    _ => Delivery::Reliable,
+                };
+                let bytes = &self.bytes[start as usize..][..length.into()];
+                RelayCommand::Send { to, delivery, bytes }
+            }
+        })
+    }
+}
