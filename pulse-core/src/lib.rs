@@ -15,17 +15,29 @@ mod address;
 #[cfg(feature = "client")]
 mod avatar;
 #[cfg(feature = "client")]
+mod bucket;
+#[cfg(feature = "client")]
+mod codes;
+#[cfg(feature = "client")]
+pub mod connection;
+#[cfg(feature = "client")]
+pub mod decoder;
+#[cfg(feature = "client")]
 pub mod identity;
 #[cfg(feature = "client")]
 pub mod link;
 #[cfg(feature = "client")]
 pub mod motion;
 #[cfg(feature = "client")]
+pub mod outbound;
+#[cfg(feature = "client")]
 pub mod profile;
 #[cfg(feature = "client")]
 pub mod rooms;
 #[cfg(feature = "client")]
 pub mod scene;
+#[cfg(feature = "client")]
+pub mod session;
 #[cfg(feature = "client")]
 pub mod settings;
 
@@ -35,5 +47,7 @@ pub use address::{Address, ParseAddressError};
 pub use avatar::{AvatarState, Emote, Glide};
 #[cfg(feature = "client")]
 pub use bytes::Bytes;
+#[cfg(feature = "client")]
+pub use codes::Codes;
 #[cfg(feature = "client")]
 pub use pulse_quant::{Parcel, ParcelGrid};

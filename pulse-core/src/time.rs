@@ -28,6 +28,21 @@ impl Instant {
     }
 }
 
+/// Arithmetic for the path of every delta, where a round trip through `Duration` shows.
+#[cfg(feature = "client")]
+impl Instant {
+    #[inline]
+    pub(crate) fn micros_since(self, earlier: Self) -> u64 {
+        self.nanos.saturating_sub(earlier.nanos) / 1000
+    }
+
+    #[inline]
+    pub(crate) fn plus_micros(self, micros: u64) -> Self {
+        Self { nanos: self.nanos.saturating_add(micros * 1000) }
+    }
+}
+
+#[inline]
 fn saturating_nanos(span: Duration) -> u64 {
     u64::try_from(span.as_nanos()).unwrap_or(u64::MAX)
 }
@@ -35,6 +50,7 @@ fn saturating_nanos(span: Duration) -> u64 {
 impl Add<Duration> for Instant {
     type Output = Self;
 
+    #[inline]
     fn add(self, span: Duration) -> Self {
         Self { nanos: self.nanos.saturating_add(saturating_nanos(span)) }
     }

@@ -1,0 +1,190 @@
+//! An avatar state as Pulse carries it, and its conversion to and from world units.
+
+use pulse_proto::pulse::{FlatDelta as Field, PlayerAnimationFlags as Flag, PlayerState as Wire};
+use pulse_quant::{Parcel, ParcelGrid, signed_degrees, wrap_degrees};
+
+use crate::AvatarState;
+
+/// Each field's name and the flag that it counts under, in the order of [`Field`]'s indices.
+const FIELDS: [(&str, Flag); Field::FIELDS] = [
+    ("parcel_index", Flag::None),
+    ("position_x", Flag::None),
+    ("position_y", Flag::None),
+    ("position_z", Flag::None),
+    ("velocity_x", Flag::None),
+    ("velocity_y", Flag::None),
+    ("velocity_z", Flag::None),
+    ("rotation_y", Flag::None),
+    ("movement_blend", Flag::None),
+    ("slide_blend", Flag::None),
+    ("head_yaw", Flag::HeadYaw),
+    ("head_pitch", Flag::HeadPitch),
+    ("state_flags", Flag::None),
+    ("glide_state", Flag::None),
+    ("jump_count", Flag::None),
+    ("point_at_x", Flag::PointingAt),
+    ("point_at_y", Flag::PointingAt),
+    ("point_at_z", Flag::PointingAt),
+];
+
+/// The 18 integer fields in which Pulse carries an avatar.
+///
+/// The machines hold these rather than floats, so that a delta which changes only the parcel
+/// still moves the avatar, and so that "unchanged" means what it means to the server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Codes(pub(crate) [u32; Field::FIELDS]);
+
+impl Codes {
+    /// Quantizes a state. `None` if its x or z is outside the grid or not finite; other values
+    /// are clamped, and angles wrapped.
+    pub fn quantize(state: &AvatarState, grid: &ParcelGrid) -> Option<Self> {
+        let (parcel, [x, z]) = Parcel::split(state.position[0], state.position[2])?;
+        let angle = |degrees| Wire::rotation_y_quantized(wrap_degrees(degrees));
+        let flags = [
+            (state.grounded, Flag::Grounded),
+            (state.long_jump, Flag::LongJump),
+            (state.long_fall, Flag::LongFall),
+            (state.falling, Flag::Falling),
+            (state.stunned, Flag::Stunned),
+            (state.head_yaw.is_some(), Flag::HeadYaw),
+            (state.head_pitch.is_some(), Flag::HeadPitch),
+            (state.point_at.is_some(), Flag::PointingAt),
+        ];
+        Some(Self::from_wire(&Wire {
+            parcel_index: grid.index(parcel)?,
+            position_x: Wire::position_x_quantized(x),
+            position_y: Wire::position_y_quantized(state.position[1]),
+            position_z: Wire::position_z_quantized(z),
+            velocity_x: Wire::velocity_x_quantized(state.velocity[0]),
+            velocity_y: Wire::velocity_y_quantized(state.velocity[1]),
+            velocity_z: Wire::velocity_z_quantized(state.velocity[2]),
+            rotation_y: angle(state.yaw),
+            movement_blend: Wire::movement_blend_quantized(state.movement_blend),
+            slide_blend: Wire::slide_blend_quantized(state.slide_blend),
+            head_yaw: state.head_yaw.map(angle),
+            head_pitch: state.head_pitch.map(angle),
+            state_flags: flags.iter().filter(|(set, _)| *set).map(|&(_, flag)| flag as u32).sum(),
+            glide_state: state.glide.into(),
+            jump_count: state.jump_count,
+            point_at_x: state.point_at.map(|point| Wire::point_at_x_quantized(point[0])),
+            point_at_y: state.point_at.map(|point| Wire::point_at_y_quantized(point[1])),
+            point_at_z: state.point_at.map(|point| Wire::point_at_z_quantized(point[2])),
+        }))
+    }
+
+    /// The state in world units, or `None` if the grid has no such parcel index.
+    #[inline]
+    pub fn dequantize(&self, grid: &ParcelGrid) -> Option<AvatarState> {
+        let code = &self.0;
+        let [west, south] = grid.parcel(code[Field::PARCEL_INDEX] as i32)?.origin();
+        let head = |field: usize| signed_degrees(Wire::HEAD_YAW.decode(code[field]));
+        Some(AvatarState {
+            position: [
+                west + Wire::POSITION_X.decode(code[Field::POSITION_X]),
+                Wire::POSITION_Y.decode(code[Field::POSITION_Y]),
+                south + Wire::POSITION_Z.decode(code[Field::POSITION_Z]),
+            ],
+            velocity: [
+                Wire::VELOCITY_X.decode(code[Field::VELOCITY_X]),
+                Wire::VELOCITY_Y.decode(code[Field::VELOCITY_Y]),
+                Wire::VELOCITY_Z.decode(code[Field::VELOCITY_Z]),
+            ],
+            yaw: wrap_degrees(Wire::ROTATION_Y.decode(code[Field::ROTATION_Y])),
+            movement_blend: Wire::MOVEMENT_BLEND.decode(code[Field::MOVEMENT_BLEND]),
+            slide_blend: Wire::SLIDE_BLEND.decode(code[Field::SLIDE_BLEND]),
+            grounded: self.has(Flag::Grounded),
+            long_jump: self.has(Flag::LongJump),
+            long_fall: self.has(Flag::LongFall),
+            falling: self.has(Flag::Falling),
+            stunned: self.has(Flag::Stunned),
+            head_yaw: self.has(Flag::HeadYaw).then(|| head(Field::HEAD_YAW)),
+            head_pitch: self.has(Flag::HeadPitch).then(|| head(Field::HEAD_PITCH)),
+            point_at: self.has(Flag::PointingAt).then(|| {
+                [
+                    Wire::POINT_AT_X.decode(code[Field::POINT_AT_X]),
+                    Wire::POINT_AT_Y.decode(code[Field::POINT_AT_Y]),
+                    Wire::POINT_AT_Z.decode(code[Field::POINT_AT_Z]),
+                ]
+            }),
+            glide: (code[Field::GLIDE_STATE] as i32).into(),
+            jump_count: code[Field::JUMP_COUNT] as i32,
+        })
+    }
+
+    /// How far a true position may lie from a dequantized one on each axis: half a step.
+    pub fn position_precision() -> [f32; 3] {
+        [Wire::POSITION_X, Wire::POSITION_Y, Wire::POSITION_Z].map(|axis| axis.step() / 2.0)
+    }
+
+    /// Each field's protocol name and value; `None` where the field's flag is off.
+    pub fn fields(&self) -> impl Iterator<Item = (&'static str, Option<i64>)> {
+        FIELDS.iter().enumerate().map(|(index, &(name, _))| {
+            let signed =
+                matches!(index, Field::PARCEL_INDEX | Field::GLIDE_STATE | Field::JUMP_COUNT);
+            let widen = |code: u32| if signed { i64::from(code as i32) } else { i64::from(code) };
+            (name, self.if_flagged(index).map(widen))
+        })
+    }
+
+    pub(crate) fn from_wire(wire: &Wire) -> Self {
+        Self([
+            wire.parcel_index as u32,
+            wire.position_x,
+            wire.position_y,
+            wire.position_z,
+            wire.velocity_x,
+            wire.velocity_y,
+            wire.velocity_z,
+            wire.rotation_y,
+            wire.movement_blend,
+            wire.slide_blend,
+            wire.head_yaw(),
+            wire.head_pitch(),
+            wire.state_flags,
+            wire.glide_state as u32,
+            wire.jump_count as u32,
+            wire.point_at_x(),
+            wire.point_at_y(),
+            wire.point_at_z(),
+        ])
+    }
+
+    pub(crate) fn to_wire(self) -> Wire {
+        let code = &self.0;
+        Wire {
+            parcel_index: code[Field::PARCEL_INDEX] as i32,
+            position_x: code[Field::POSITION_X],
+            position_y: code[Field::POSITION_Y],
+            position_z: code[Field::POSITION_Z],
+            velocity_x: code[Field::VELOCITY_X],
+            velocity_y: code[Field::VELOCITY_Y],
+            velocity_z: code[Field::VELOCITY_Z],
+            rotation_y: code[Field::ROTATION_Y],
+            movement_blend: code[Field::MOVEMENT_BLEND],
+            slide_blend: code[Field::SLIDE_BLEND],
+            head_yaw: self.if_flagged(Field::HEAD_YAW),
+            head_pitch: self.if_flagged(Field::HEAD_PITCH),
+            state_flags: code[Field::STATE_FLAGS],
+            glide_state: code[Field::GLIDE_STATE] as i32,
+            jump_count: code[Field::JUMP_COUNT] as i32,
+            point_at_x: self.if_flagged(Field::POINT_AT_X),
+            point_at_y: self.if_flagged(Field::POINT_AT_Y),
+            point_at_z: self.if_flagged(Field::POINT_AT_Z),
+        }
+    }
+
+    /// Whether any velocity is not zero. Code 1 is negative zero.
+    #[inline]
+    pub(crate) fn is_moving(&self) -> bool {
+        self.0[Field::VELOCITY_X] | self.0[Field::VELOCITY_Y] | self.0[Field::VELOCITY_Z] > 1
+    }
+
+    #[inline]
+    fn has(&self, flag: Flag) -> bool {
+        self.0[Field::STATE_FLAGS] & flag as u32 == flag as u32
+    }
+
+    fn if_flagged(&self, index: usize) -> Option<u32> {
+        self.has(FIELDS[index].1).then_some(self.0[index])
+    }
+}

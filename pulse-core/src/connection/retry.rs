@@ -1,0 +1,99 @@
+//! Whether, and how soon, to dial again.
+
+use std::time::Duration;
+
+use super::Loss;
+use crate::link::DisconnectCode as Code;
+use crate::{Instant, Rng};
+
+pub(super) const COOLDOWN: Duration = Duration::from_secs(2);
+const BUSY_COOLDOWN: Duration = Duration::from_secs(10);
+const FULL_COOLDOWN: Duration = Duration::from_secs(60);
+const RESUME_WINDOW: Duration = Duration::from_secs(30);
+const STRIKES: u32 = 5;
+
+pub(super) enum Verdict {
+    RetryIn(Duration),
+    Dead,
+    DisableForSession,
+}
+
+#[derive(Debug)]
+pub(super) struct Retry {
+    rng: Rng,
+    failures: u32,
+    /// This endpoint has worked, so failures are an outage and not a blocked network.
+    has_worked: bool,
+    /// A stalled radio can bunch honest packets, so one kick for rate is forgiven.
+    rate_kick_spent: bool,
+    resume_window: Option<Window>,
+}
+
+#[derive(Debug)]
+struct Window {
+    ends: Instant,
+    /// One reclaim only, or two devices would evict each other for ever.
+    is_spent: bool,
+}
+
+impl Retry {
+    pub(super) fn new(seed: u64) -> Self {
+        Self {
+            rng: Rng::new(seed),
+            failures: 0,
+            has_worked: false,
+            rate_kick_spent: false,
+            resume_window: None,
+        }
+    }
+
+    pub(super) fn failures(&self) -> u32 {
+        self.failures
+    }
+
+    pub(super) fn note_established(&mut self) {
+        (self.failures, self.has_worked) = (0, true);
+    }
+
+    pub(super) fn forget_endpoint(&mut self) {
+        self.has_worked = false;
+    }
+
+    pub(super) fn forgive(&mut self) {
+        (self.failures, self.rate_kick_spent) = (0, false);
+    }
+
+    pub(super) fn resume(&mut self, now: Instant) {
+        self.failures = 0;
+        if self.resume_window.as_ref().is_none_or(|window| window.ends <= now) {
+            self.resume_window = Some(Window { ends: now + RESUME_WINDOW, is_spent: false });
+        }
+    }
+
+    /// Whether our session may be taken back from whoever holds it.
+    pub(super) fn reclaim(&mut self, now: Instant) -> bool {
+        let open = self.resume_window.as_mut().filter(|window| now < window.ends);
+        open.is_some_and(|window| !std::mem::replace(&mut window.is_spent, true))
+    }
+
+    pub(super) fn judge(&mut self, now: Instant, loss: &Loss, was_established: bool) -> Verdict {
+        self.failures = self.failures.saturating_add(u32::from(!was_established));
+        let code = if let Loss::Closed(code) = loss { *code } else { Code::None };
+        let delay = match code {
+            Code::None | Code::Graceful | Code::AuthTimeout => COOLDOWN,
+            Code::ServerFull => FULL_COOLDOWN,
+            Code::PreAuthIpLimit | Code::PreAuthBudget => BUSY_COOLDOWN,
+            Code::InputRate | Code::EventRate if !self.rate_kick_spent => {
+                self.rate_kick_spent = true;
+                BUSY_COOLDOWN
+            }
+            Code::DuplicateSession if self.reclaim(now) => Duration::ZERO,
+            _ => return Verdict::Dead,
+        };
+        if self.failures >= STRIKES && !self.has_worked {
+            return Verdict::DisableForSession;
+        }
+        // Jitter keeps the clients of a restarted server from all returning in one instant.
+        Verdict::RetryIn(delay + self.rng.up_to(delay / 4))
+    }
+}
