@@ -1,0 +1,86 @@
+//! `pulse scene` and `pulse settings`, run as their users run them.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+const EXAMPLE: &str = include_str!("../../examples/plaza.scene.jsonl");
+
+/// The exit status, stdout and stderr.
+fn pulse(args: &[&str]) -> (Option<i32>, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pulse"));
+    command.args(args).env_remove("PULSE_SERVER").env_remove("PULSE_REALM");
+    let output = command.output().expect("the program starts");
+    let text = |bytes| String::from_utf8(bytes).expect("it writes UTF-8");
+    (output.status.code(), text(output.stdout), text(output.stderr))
+}
+
+fn scene(script: &str, args: &[&str]) -> (Option<i32>, String, String) {
+    let file = tempfile::NamedTempFile::new().expect("a file can be made");
+    std::fs::write(&file, script).expect("it can be written");
+    pulse(&[&["scene", &file.path().to_string_lossy()], args].concat())
+}
+
+#[test]
+fn scene_says_why_an_avatar_is_unseen() {
+    let (status, text, _) = scene(EXAMPLE, &[]);
+    assert_eq!(status, Some(0));
+    assert!(text.contains("unseen: Painter, because the host is not in the scene"), "{text}");
+    let (_, lines, _) = scene(EXAMPLE, &["--json"]);
+    let steps: Vec<Value> = lines.lines().flat_map(serde_json::from_str).collect();
+    assert_eq!(steps.len(), EXAMPLE.lines().count());
+    let guest = "0x00000000000000000000000000000000000a0002";
+    let leave = json!([{"type": "leave", "address": guest, "name": "Guest"}]);
+    assert_eq!(
+        (&steps[7]["current"], &steps[7]["scenes"][0]["events"]),
+        (&json!("gallery"), &leave)
+    );
+}
+
+#[test]
+fn scene_gives_a_line_of_hex_for_each_step_however_the_script_was_saved() {
+    let (_, clean, _) = scene(EXAMPLE, &["--hex", "plaza"]);
+    let busy: Vec<_> =
+        (1..).zip(clean.lines()).filter(|(_, hex)| !hex.is_empty()).map(|l| l.0).collect();
+    assert_eq!((clean.lines().count(), busy), (12, vec![2, 4, 5, 8]));
+    let saved =
+        format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n \r\n").replacen("0a0002", "0A0002", 1));
+    assert_eq!(scene(&saved, &["--hex", "plaza"]).1, clean);
+}
+
+#[test]
+fn scene_reports_a_bad_line_by_its_number_and_prints_nothing_else() {
+    for (line, cause) in [
+        ("{\"stop\": ", "column"),
+        (r#"{"stop": "plazza"}"#, "no scene \"plazza\" is running"),
+        (r#"{"gone": "0x12"}"#, "not a wallet address"),
+        (r#"{"start": "a", "base": [0.5, 0]}"#, "not a parcel"),
+        (r#"{"start": "a", "base": [0, 0], "parcel": []}"#, "unknown key \"parcel\""),
+        (r#"{"name": "Nobody"}"#, "exactly one of"),
+    ] {
+        let (status, stdout, stderr) = scene(&format!("{EXAMPLE}\n{line}"), &[]);
+        assert_eq!((status, stdout.as_str()), (Some(2), ""));
+        assert!(stderr.contains("line 14: ") && stderr.contains(cause), "{stderr}");
+    }
+    assert_eq!(scene(EXAMPLE, &["--hex", "plazza"]).0, Some(2));
+}
+
+#[test]
+fn settings_resolves_a_link_over_flags() {
+    let link = "decentraland://open?pulse-server=127.0.0.1:9&livekit=maybe&dclenv=zone";
+    let (_, stdout, _) =
+        pulse(&["settings", link, "--no-pulse", "--no-livekit-movement", "--json"]);
+    let summary: Value = serde_json::from_str(&stdout).unwrap();
+    let expected = json!({
+        "pulse_enabled": true, "pulse_endpoint": "127.0.0.1:9", "dual_channel": false,
+        "livekit_enabled": true, "multiplayer_debug": false, "dclenv": "zone",
+        "warnings": ["ignored livekit=maybe: expected true or false"],
+    });
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(&summary[key], value, "{key}");
+    }
+    assert_eq!(summary["sources"]["dual_channel"], "flag");
+
+    let (status, _, stderr) = pulse(&["settings", "decentraland://open?pulse-server=host:0"]);
+    assert!(status == Some(2) && stderr.contains("bad port \"0\""), "{stderr}");
+}
