@@ -1,0 +1,422 @@
+//! A node that draws what the leader tells it to.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::event::EventQueue;
+use super::inbox::{Inbox, pour};
+use super::proof::{Nonces, Prover};
+use super::timing::Stopwatch;
+use super::watch::{Verdict, Watch};
+use super::wire::{self, Hello, Introduction, ToFollower, ToLeader};
+use super::{
+    Cause, ConfigError, Event, FollowerConfig, LEADER_NAME, LINGER, Loss, Phase, Refusal, Stall,
+    Stop, StopReason,
+};
+use crate::{Instant, Rng};
+
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
+
+/// A connection attempt to a dead host can hang for minutes.
+const ATTEMPT_LIMIT: Duration = Duration::from_secs(1);
+
+/// What a node needs before its first frame.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Start {
+    /// The number of that frame: 0, unless the node is rejoining.
+    pub frame: u64,
+    /// The leader's join data.
+    pub join_data: Vec<u8>,
+    /// For a node that is rejoining, the application's state just before that frame.
+    pub snapshot: Option<Vec<u8>>,
+}
+
+/// A frame to draw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Frame<'a> {
+    /// Frames count from 0.
+    pub number: u64,
+    /// The bytes with which the leader opened it.
+    pub payload: &'a [u8],
+}
+
+#[derive(Debug)]
+enum State {
+    /// `None` while an attempt is under way.
+    Offline {
+        retry_at: Option<Instant>,
+    },
+    Connected,
+    Introduced(Nonces),
+    Seated,
+    BetweenFrames,
+    Drawing,
+    AtBarrier,
+    Presenting,
+    Stopped {
+        stop: Stop,
+        linger_until: Option<Instant>,
+    },
+}
+
+/// The follower's side of the protocol.
+///
+/// Connect when [`poll_connect`](Self::poll_connect) says so, carry bytes both ways, and draw
+/// whenever there is a [`frame`](Self::frame).
+#[derive(Debug)]
+pub struct Follower {
+    config: FollowerConfig,
+    rng: Rng,
+    state: State,
+    give_up_at: Instant,
+    swap_barrier: bool,
+    start: Option<Start>,
+    /// The frame that is open, or next.
+    number: u64,
+    /// A former buffer of the inbox, in which the payload arrived.
+    frame_buffer: Vec<u8>,
+    payload: Range<usize>,
+    inbox: Inbox,
+    outbox: Vec<u8>,
+    watch: Watch,
+    stopwatch: Stopwatch,
+    events: EventQueue,
+}
+
+impl Follower {
+    /// A follower whose time to find a seat starts now. With a secret, `seed` must differ on each
+    /// run.
+    pub fn new(now: Instant, config: FollowerConfig, seed: u64) -> Result<Self, ConfigError> {
+        config.check()?;
+        Ok(Self {
+            rng: Rng::new(seed),
+            state: State::Offline { retry_at: Some(now) },
+            give_up_at: now + config.connect_timeout,
+            config,
+            swap_barrier: false,
+            start: None,
+            number: 0,
+            frame_buffer: Vec::new(),
+            payload: 0..0,
+            inbox: Inbox::default(),
+            outbox: Vec::new(),
+            watch: Watch::default(),
+            stopwatch: Stopwatch::default(),
+            events: EventQueue::default(),
+        })
+    }
+
+    /// Asks for a connection attempt that lasts at most the returned span. Answer with
+    /// [`handle_connected`](Self::handle_connected) or [`handle_closed`](Self::handle_closed).
+    pub fn poll_connect(&mut self, now: Instant) -> Option<Duration> {
+        let State::Offline { retry_at } = &mut self.state else { return None };
+        retry_at.take_if(|at| *at <= now)?;
+        Some((self.give_up_at - now).clamp(RETRY_INTERVAL, ATTEMPT_LIMIT))
+    }
+
+    /// The connection is up.
+    pub fn handle_connected(&mut self, _now: Instant) {
+        if let State::Offline { .. } = self.state {
+            self.state = State::Connected;
+        }
+    }
+
+    /// The connection failed or ended.
+    pub fn handle_closed(&mut self, now: Instant) {
+        self.inbox.clear();
+        self.outbox.clear();
+        match &mut self.state {
+            State::Offline { .. } | State::Connected | State::Introduced(_) => {
+                self.state = State::Offline { retry_at: Some(now + RETRY_INTERVAL) };
+            }
+            State::Stopped { linger_until, .. } => *linger_until = None,
+            _ => self.lose_leader(Cause::Disconnected),
+        }
+    }
+
+    /// Takes in bytes from the leader, split in any way.
+    pub fn handle_bytes(&mut self, now: Instant, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let count = pour(&mut bytes, self.receive_buffer());
+            self.handle_received(now, count);
+        }
+    }
+
+    /// Room to read into, which saves the copy that [`handle_bytes`](Self::handle_bytes) makes.
+    /// Follow with [`handle_received`](Self::handle_received).
+    pub fn receive_buffer(&mut self) -> &mut [u8] {
+        self.inbox.room()
+    }
+
+    /// `count` bytes were read into the [`receive_buffer`](Self::receive_buffer).
+    pub fn handle_received(&mut self, now: Instant, count: usize) {
+        self.inbox.commit(count);
+        while !matches!(self.state, State::Offline { .. } | State::Stopped { .. }) {
+            let limit =
+                if self.is_calling() { wire::MAX_SMALL_MESSAGE } else { wire::MAX_LARGE_MESSAGE };
+            let understood = match self.inbox.next(limit) {
+                Ok(None) => return,
+                Ok(Some(body)) => self.handle_message(now, body).is_some(),
+                Err(_) => false,
+            };
+            match (understood, self.is_calling()) {
+                (true, _) => self.restart_watch(now),
+                (false, true) => self.end(StopReason::Refused(Refusal::NotLockstep)),
+                (false, false) => self.lose_leader(Cause::Protocol),
+            }
+        }
+        self.inbox.clear();
+    }
+
+    /// `None` if the message is malformed or out of turn.
+    fn handle_message(&mut self, now: Instant, body: Range<usize>) -> Option<()> {
+        let is_calling = self.is_calling();
+        match (wire::decode(self.inbox.body(body.clone()))?, &self.state) {
+            (ToFollower::Challenge { magic: wire::MAGIC, nonce }, State::Connected) => {
+                self.introduce(nonce);
+            }
+            (ToFollower::Refused(refusal), _) if is_calling => {
+                self.end(StopReason::Refused(refusal));
+            }
+            (ToFollower::Seated { proof, swap_barrier }, &State::Introduced(nonces)) => {
+                self.swap_barrier = swap_barrier;
+                self.take_seat(proof == self.proof(Prover::Leader, nonces));
+            }
+            _ if is_calling => return None,
+            (ToFollower::Start { frame, join_data, snapshot }, State::Seated) => {
+                let snapshot = snapshot.map(<[u8]>::to_vec);
+                self.start = Some(Start { frame, join_data: join_data.to_vec(), snapshot });
+                self.number = frame;
+                self.stopwatch = Stopwatch::starting(now);
+                self.state = State::BetweenFrames;
+            }
+            (ToFollower::Frame { frame, payload }, State::BetweenFrames)
+                if frame == self.number =>
+            {
+                self.payload = body.end - payload.len()..body.end;
+                self.inbox.trade_buffer(&mut self.frame_buffer);
+                self.watch.reset();
+                self.stopwatch.waited_until(now);
+                self.state = State::Drawing;
+            }
+            (ToFollower::Release { frame }, State::AtBarrier) if frame == self.number => {
+                self.stopwatch.waited_until(now);
+                self.state = State::Presenting;
+            }
+            // This node ended the frame without waiting at the barrier.
+            (ToFollower::Release { .. }, State::BetweenFrames) | (ToFollower::Waiting, _) => {}
+            (ToFollower::Busy(span), _) => self.watch.grant(now, span),
+            (ToFollower::Dropped(loss), _) => self.events.push(Event::Dropped(loss)),
+            (ToFollower::Stop(stop), _) => self.state = State::Stopped { stop, linger_until: None },
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn introduce(&mut self, leader_nonce: u64) {
+        let nonces = Nonces { leader: leader_nonce, follower: self.rng.next_u64() };
+        self.send(&ToLeader::Hello(Hello::Current(Introduction {
+            name: self.config.name.clone(),
+            build_id: self.config.terms.build_id.clone(),
+            layout_hash: self.config.terms.layout_hash,
+            nonce: nonces.follower,
+            proof: self.proof(Prover::Follower, nonces),
+        })));
+        self.state = State::Introduced(nonces);
+    }
+
+    fn proof(&self, prover: Prover, nonces: Nonces) -> Option<u64> {
+        self.config.terms.key.map(|key| key.prove(prover, nonces, &self.config.name))
+    }
+
+    fn take_seat(&mut self, leader_is_genuine: bool) {
+        if leader_is_genuine {
+            self.events.push(Event::Joined { node: self.config.name.clone() });
+            self.state = State::Seated;
+        } else {
+            self.end(StopReason::Refused(Refusal::Secret));
+        }
+    }
+
+    /// Bytes to write to the leader. Say how many went with [`handle_sent`](Self::handle_sent).
+    pub fn poll_transmit(&self) -> Option<&[u8]> {
+        Some(&self.outbox[..]).filter(|bytes| !bytes.is_empty())
+    }
+
+    /// The first `count` bytes of the last transmit were written.
+    pub fn handle_sent(&mut self, count: usize) {
+        self.outbox.drain(..count.min(self.outbox.len()));
+    }
+
+    /// The next thing to tell the operator.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.events.pop()
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout) and
+    /// [`poll_connect`](Self::poll_connect).
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        match self.state {
+            State::Offline { retry_at: Some(at) } => Some(at.min(self.give_up_at)),
+            State::Stopped { linger_until, .. } => linger_until,
+            _ if self.is_calling() => Some(self.give_up_at),
+            _ => self.watch.poll_timeout(),
+        }
+    }
+
+    /// Lets time pass. Hand over the bytes that have arrived first, or the leader gets the blame
+    /// for this node's own delay.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        if let State::Stopped { linger_until, .. } = &mut self.state {
+            linger_until.take_if(|at| *at <= now);
+        } else if self.is_calling() {
+            if now >= self.give_up_at {
+                self.end(StopReason::Unreachable(self.config.connect_timeout));
+            }
+        } else if let Some(verdict) = self.watch.handle_timeout(now)
+            && let Some(stall) = self.waiting_for(now)
+        {
+            match verdict {
+                Verdict::Warn => self.events.push(Event::Stalled(stall)),
+                Verdict::GiveUp => {
+                    self.lose_leader(Cause::Deadline { phase: stall.phase, waited: stall.waited });
+                }
+            }
+        }
+    }
+
+    /// The join data and any snapshot, once the cluster has started with this node in it.
+    pub fn start(&self) -> Option<&Start> {
+        self.start.as_ref()
+    }
+
+    /// The open frame, from its arrival until [`end_frame`](Self::end_frame).
+    pub fn frame(&self) -> Option<Frame<'_>> {
+        matches!(self.state, State::Drawing | State::AtBarrier | State::Presenting).then(|| Frame {
+            number: self.number,
+            payload: &self.frame_buffer[self.payload.clone()],
+        })
+    }
+
+    /// The frame is drawn but not shown. Show it once [`may_present`](Self::may_present).
+    pub fn reach_barrier(&mut self, now: Instant) {
+        if self.swap_barrier && matches!(self.state, State::Drawing) {
+            self.stopwatch.worked_until(now);
+            self.send(&ToLeader::Ready { frame: self.number });
+            self.state = State::AtBarrier;
+            self.restart_watch(now);
+        }
+    }
+
+    /// Whether all nodes have drawn the open frame. Without the swap barrier, whether one is open.
+    pub fn may_present(&self) -> bool {
+        match self.state {
+            State::Drawing => !self.swap_barrier,
+            State::Presenting => true,
+            _ => false,
+        }
+    }
+
+    /// Reports the open frame as done, with a hash of the state that it left if desyncs are to
+    /// be detected.
+    pub fn end_frame(&mut self, now: Instant, state_hash: Option<u64>) {
+        if self.frame().is_none() {
+            return;
+        }
+        self.stopwatch.worked_until(now);
+        let Stopwatch { wait, work, .. } = self.stopwatch;
+        self.send(&ToLeader::Done { frame: self.number, hash: state_hash, wait, work });
+        self.stopwatch = Stopwatch::starting(now);
+        self.state = State::BetweenFrames;
+        // The leader may still be drawing this frame, so this frame's limit applies.
+        self.restart_watch(now);
+        self.number = self.number.saturating_add(1);
+    }
+
+    /// Asks the leader not to count the next `span` against the open frame, or the next one.
+    pub fn announce_long_frame(&mut self, _now: Instant, span: Duration) {
+        if !self.is_calling() && self.stop().is_none() {
+            self.send(&ToLeader::Busy(span));
+        }
+    }
+
+    /// Leaves the cluster. The other nodes see the first 512 bytes of `message`.
+    pub fn quit(&mut self, now: Instant, message: &str) {
+        if self.stop().is_some() {
+            return;
+        }
+        let message = wire::farewell(message);
+        let linger_until = (!self.is_calling()).then(|| {
+            self.send(&ToLeader::Quit(message.clone()));
+            now + LINGER
+        });
+        let node = self.config.name.clone();
+        let reason =
+            StopReason::Lost(Loss { node, frame: self.number, cause: Cause::Quit(message) });
+        self.state = State::Stopped { stop: self.stop_for(reason), linger_until };
+    }
+
+    /// What the leader has yet to do, if this node is waiting for it.
+    pub fn waiting_for(&self, now: Instant) -> Option<Stall> {
+        let (phase, waited) = match self.state {
+            State::Seated => (Phase::Join, self.watch.waited(now)?),
+            State::BetweenFrames => (Phase::Open, self.watch.waited(now)?),
+            State::AtBarrier => (Phase::Draw, self.watch.waited(now)?),
+            State::Drawing | State::Presenting | State::Stopped { .. } => return None,
+            State::Offline { .. } | State::Connected | State::Introduced(_) => {
+                (Phase::Join, self.config.connect_timeout.saturating_sub(self.give_up_at - now))
+            }
+        };
+        Some(Stall { node: LEADER_NAME.to_owned(), frame: self.number, phase, waited })
+    }
+
+    /// Why the run is over, if it is.
+    pub fn stop(&self) -> Option<&Stop> {
+        match &self.state {
+            State::Stopped { stop, .. } => Some(stop),
+            _ => None,
+        }
+    }
+
+    /// Whether the run is over and the connection may be closed.
+    pub fn is_closed(&self) -> bool {
+        matches!(self.state, State::Stopped { linger_until: None, .. })
+    }
+
+    fn is_calling(&self) -> bool {
+        matches!(self.state, State::Offline { .. } | State::Connected | State::Introduced(_))
+    }
+
+    fn is_first_frame(&self) -> bool {
+        self.start.as_ref().is_none_or(|start| start.frame == self.number)
+    }
+
+    fn restart_watch(&mut self, now: Instant) {
+        match self.state {
+            State::Seated => self.watch.start(now, self.config.limits.join),
+            State::BetweenFrames | State::AtBarrier => {
+                self.watch.start(now, self.config.limits.for_frame(self.is_first_frame()));
+            }
+            _ => self.watch.pause(),
+        }
+    }
+
+    fn send(&mut self, message: &ToLeader) {
+        wire::encode(message, &mut self.outbox);
+    }
+
+    fn lose_leader(&mut self, cause: Cause) {
+        let node = LEADER_NAME.to_owned();
+        self.end(StopReason::Lost(Loss { node, frame: self.number, cause }));
+    }
+
+    fn end(&mut self, reason: StopReason) {
+        self.state = State::Stopped { stop: self.stop_for(reason), linger_until: None };
+    }
+
+    fn stop_for(&self, reason: StopReason) -> Stop {
+        Stop { reason, last_frame: (!self.is_first_frame()).then(|| self.number - 1) }
+    }
+}

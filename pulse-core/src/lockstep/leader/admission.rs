@@ -1,0 +1,167 @@
+//! Who gets a seat, and what happens when one is lost.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::links::{Packet, Role};
+use super::seat::Step;
+use super::{FrameError, Leader, Link, Stage};
+use crate::Instant;
+use crate::lockstep::proof::{Nonces, Prover};
+use crate::lockstep::wire::{self, Hello, Introduction, ToFollower};
+use crate::lockstep::{
+    Cause, Event, Loss, LossPolicy, PROTOCOL_VERSION, Refusal, StopReason, check_name,
+};
+
+const HELLO_LIMIT: Duration = Duration::from_secs(2);
+
+/// Connections allowed beyond one for each seat. Past it, the oldest without a seat is closed.
+const SPARE_CONNECTIONS: usize = 64;
+
+impl Leader {
+    /// Someone has connected from `peer`. They get no seat until they have introduced themselves.
+    pub fn handle_connected(&mut self, now: Instant, peer: SocketAddr) -> Link {
+        if self.links.open.len() >= self.seats.len() + SPARE_CONNECTIONS
+            && let Some(oldest) = self.links.open.iter().find(|open| open.deadline().is_some())
+        {
+            self.links.close(oldest.link);
+        }
+        let nonce = self.rng.next_u64();
+        let challenge = Packet::new(&ToFollower::Challenge { magic: wire::MAGIC, nonce });
+        let link =
+            self.links.add(peer, Role::Calling { nonce, until: now + HELLO_LIMIT }, challenge);
+        if self.stop().is_some() {
+            self.links.close(link);
+        }
+        link
+    }
+
+    pub(super) fn handle_hello(&mut self, now: Instant, link: Link, nonce: u64, hello: Hello) {
+        let caller = match hello {
+            Hello::Current(caller) => caller,
+            Hello::OtherVersion(follower) => {
+                let refusal = Refusal::Version { leader: PROTOCOL_VERSION, follower };
+                return self.refuse(now, link, refusal);
+            }
+        };
+        let nonces = Nonces { leader: nonce, follower: caller.nonce };
+        let index = match self.check_terms(&caller, nonces).and_then(|()| self.seat_for(&caller)) {
+            Ok(index) => index,
+            Err(refusal) => return self.refuse(now, link, refusal),
+        };
+
+        let proof = self.proof(Prover::Leader, nonces, &caller);
+        let seated = ToFollower::Seated { proof, swap_barrier: self.config.swap_barrier };
+        if let Some(connection) = self.links.get_mut(link) {
+            connection.role = Role::Seated(index);
+            connection.send(&Packet::new(&seated));
+        }
+        let seat = &mut self.seats[index];
+        seat.name = Some(caller.name.clone());
+        seat.link = Some(link);
+        seat.step = Step::Seated;
+        seat.watch.reset();
+        self.events.push(Event::Joined { node: caller.name });
+        self.start_if_complete();
+    }
+
+    fn proof(&self, prover: Prover, nonces: Nonces, caller: &Introduction) -> Option<u64> {
+        self.config.terms.key.map(|key| key.prove(prover, nonces, &caller.name))
+    }
+
+    /// The secret comes first, so that a stranger learns nothing about the cluster.
+    fn check_terms(&self, caller: &Introduction, nonces: Nonces) -> Result<(), Refusal> {
+        let terms = &self.config.terms;
+        if caller.proof != self.proof(Prover::Follower, nonces, caller) {
+            return Err(Refusal::Secret);
+        }
+        if caller.build_id != terms.build_id {
+            let (leader, follower) = (terms.build_id.clone(), caller.build_id.clone());
+            return Err(Refusal::Build { leader, follower });
+        }
+        match (terms.layout_hash, caller.layout_hash) {
+            (Some(leader), Some(follower)) if leader != follower => {
+                Err(Refusal::Layout { leader, follower })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn seat_for(&self, caller: &Introduction) -> Result<usize, Refusal> {
+        let named = |name| self.seats.iter().position(|seat| seat.name.as_ref() == name);
+        let index = named(Some(&caller.name))
+            .or_else(|| named(None).filter(|_| check_name(&caller.name).is_ok()))
+            .ok_or_else(|| Refusal::UnknownNode(caller.name.clone()))?;
+        let is_open = matches!(self.stage, Stage::Joining)
+            || self.config.loss_policy == LossPolicy::DropAndRejoin;
+        match self.seats[index].step {
+            Step::Vacant if is_open => Ok(index),
+            Step::Vacant => Err(Refusal::Started),
+            _ => Err(Refusal::Duplicate(caller.name.clone())),
+        }
+    }
+
+    pub(super) fn refuse(&mut self, now: Instant, link: Link, refusal: Refusal) {
+        if let Some(connection) = self.links.get_mut(link) {
+            connection.dismiss(now, &Packet::new(&ToFollower::Refused(refusal.clone())));
+            self.events.push(Event::Refused { caller: connection.peer, refusal });
+        }
+    }
+
+    pub(super) fn start_if_complete(&mut self) {
+        let is_complete = self.seats.iter().all(|seat| seat.step == Step::Seated);
+        if is_complete && matches!(self.stage, Stage::Joining) {
+            self.stage = Stage::BetweenFrames;
+            self.start_the_seated(None);
+        }
+    }
+
+    /// Whether a follower is waiting to rejoin, which takes a call to
+    /// [`supply_snapshot`](Self::supply_snapshot). The cluster does not wait for that call.
+    pub fn needs_snapshot(&self) -> bool {
+        self.is_between_frames() && self.seats.iter().any(|seat| seat.step == Step::Seated)
+    }
+
+    /// Lets the waiting followers back in, with the application's state as the last frame left it.
+    pub fn supply_snapshot(&mut self, _now: Instant, snapshot: &[u8]) -> Result<(), FrameError> {
+        self.check_sendable(self.config.join_data.len() + snapshot.len())?;
+        self.start_the_seated(Some(snapshot));
+        Ok(())
+    }
+
+    fn start_the_seated(&mut self, snapshot: Option<&[u8]>) {
+        let (frame, join_data) = (self.number, &self.config.join_data[..]);
+        let start = Packet::new(&ToFollower::Start { frame, join_data, snapshot });
+        for seat in self.seats.iter_mut().filter(|seat| seat.step == Step::Seated) {
+            seat.step = Step::Done;
+            seat.first_frame = frame;
+            self.links.send(seat.link, &start);
+        }
+    }
+
+    /// Applies the loss policy to the follower in seat `index`.
+    pub(super) fn lose(&mut self, now: Instant, index: usize, cause: Cause) {
+        let loss = Loss { node: self.label(index), frame: self.number, cause };
+        let was_in_show = self.seats[index].step.is_in_show();
+        let is_fatal = self.config.loss_policy == LossPolicy::StopAll
+            || self.config.essential.contains(&loss.node);
+        if was_in_show && is_fatal {
+            return self.end(now, StopReason::Lost(loss));
+        }
+
+        let stop = self.stop_for(StopReason::Lost(loss.clone()));
+        let seat = &mut self.seats[index];
+        if let Some(connection) = seat.vacate().and_then(|link| self.links.get_mut(link)) {
+            connection.dismiss(now, &Packet::new(&ToFollower::Stop(stop)));
+        }
+        if let Stage::Joining = self.stage {
+            seat.name = self.config.names.get(index).cloned();
+            seat.watch.start(self.created, self.config.limits.join);
+        }
+        if was_in_show {
+            self.broadcast(&ToFollower::Dropped(loss.clone()));
+        }
+        self.events.push(Event::Dropped(loss));
+        self.advance(now);
+    }
+}

@@ -1,0 +1,71 @@
+//! A follower's place in the cluster.
+
+use super::Link;
+use crate::lockstep::timing::{Sample, Tally};
+use crate::lockstep::watch::Watch;
+
+/// How far a node has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    Vacant,
+    /// Seated, and waiting for the start or for a snapshot.
+    Seated,
+    Drawing,
+    AtBarrier,
+    Presenting,
+    /// Done with the open frame, or between frames.
+    Done,
+}
+
+impl Step {
+    pub(super) fn is_in_show(self) -> bool {
+        !matches!(self, Self::Vacant | Self::Seated)
+    }
+
+    pub(super) fn owes_report(self) -> bool {
+        matches!(self, Self::Drawing | Self::AtBarrier | Self::Presenting)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Seat {
+    /// `None` while any name may take it.
+    pub(super) name: Option<String>,
+    pub(super) link: Option<Link>,
+    pub(super) step: Step,
+    /// The frame with which its occupant started.
+    pub(super) first_frame: u64,
+    /// Its report on the open frame.
+    pub(super) sample: Option<Sample>,
+    /// Whether its occupant's desync has been reported.
+    pub(super) diverged: bool,
+    pub(super) watch: Watch,
+    pub(super) tally: Tally,
+}
+
+impl Seat {
+    pub(super) fn new(name: Option<String>) -> Self {
+        Self {
+            name,
+            link: None,
+            step: Step::Vacant,
+            first_frame: 0,
+            sample: None,
+            diverged: false,
+            watch: Watch::default(),
+            tally: Tally::default(),
+        }
+    }
+
+    pub(super) fn hash(&self) -> Option<u64> {
+        self.sample?.hash
+    }
+
+    pub(super) fn vacate(&mut self) -> Option<Link> {
+        self.step = Step::Vacant;
+        self.sample = None;
+        self.diverged = false;
+        self.watch.reset();
+        self.link.take()
+    }
+}

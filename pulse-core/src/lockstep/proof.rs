@@ -1,0 +1,59 @@
+//! Proving knowledge of the cluster secret without sending it.
+
+use std::fmt;
+use std::hash::Hasher;
+
+/// A SipHash-2-4 key derived from the secret.
+#[derive(Clone, Copy)]
+pub(super) struct Key([u64; 2]);
+
+/// Part of each proof, so that one end's proof cannot be echoed as the other's.
+#[derive(Clone, Copy)]
+pub(super) enum Prover {
+    Leader = 1,
+    Follower = 2,
+}
+
+/// The fresh numbers of one handshake, which make its proofs useless in any other.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Nonces {
+    pub(super) leader: u64,
+    pub(super) follower: u64,
+}
+
+impl Key {
+    pub(super) fn new(secret: &str) -> Self {
+        Self([1, 2].map(|half| sip_hash([half, 0], &[secret.as_bytes()])))
+    }
+
+    pub(super) fn prove(self, prover: Prover, nonces: Nonces, node: &str) -> u64 {
+        let (leader, follower) = (nonces.leader.to_le_bytes(), nonces.follower.to_le_bytes());
+        sip_hash(self.0, &[&[prover as u8], &leader, &follower, node.as_bytes()])
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<hidden>")
+    }
+}
+
+#[expect(deprecated, reason = "its replacement takes no key and may change its algorithm")]
+fn sip_hash(key: [u64; 2], parts: &[&[u8]]) -> u64 {
+    let mut hasher = std::hash::SipHasher::new_with_keys(key[0], key[1]);
+    parts.iter().for_each(|part| hasher.write(part));
+    hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hash_is_siphash_2_4() {
+        // The standard test vector: key 00..0f, message 00..0e.
+        let key = [0x0706_0504_0302_0100, 0x0f0e_0d0c_0b0a_0908];
+        let message: Vec<u8> = (0..15).collect();
+        assert_eq!(sip_hash(key, &[&message[..3], &message[3..]]), 0xa129_ca61_49be_45e5);
+    }
+}
