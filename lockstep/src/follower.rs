@@ -1,0 +1,197 @@
+//! A follower, over TCP.
+
+use std::io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use pulse_core::lockstep::{Event, Follower as Machine, FollowerConfig, Frame, Start, StopReason};
+
+use crate::Error;
+use crate::hooks::Hooks;
+use crate::recording::Recorder;
+use crate::system::{self, LONGEST_SLEEP, now};
+
+/// A node that draws the frames that the leader opens.
+///
+/// A frame is [`begin_frame`](Self::begin_frame), draw, [`swap_barrier`](Self::swap_barrier),
+/// present, [`end_frame`](Self::end_frame). Dropping a follower takes it out of the cluster.
+#[derive(Debug)]
+pub struct Follower {
+    machine: Machine,
+    /// The leader's addresses, the next to try first.
+    addresses: Vec<SocketAddr>,
+    stream: Option<TcpStream>,
+    hooks: Hooks,
+}
+
+impl Follower {
+    /// A follower of the leader at `leader`. Its time to find a seat starts now, so go on to
+    /// [`join`](Self::join) or [`begin_frame`](Self::begin_frame) at once.
+    pub fn new(leader: impl ToSocketAddrs, config: FollowerConfig) -> Result<Self, Error> {
+        let addresses: Vec<_> = leader.to_socket_addrs()?.collect();
+        if addresses.is_empty() {
+            return Err(io::Error::other("the leader's name has no address").into());
+        }
+        let machine = Machine::new(now(), config, system::seed())?;
+        Ok(Self { machine, addresses, stream: None, hooks: Hooks::default() })
+    }
+
+    /// See [`Leader::on_event`](crate::Leader::on_event).
+    #[must_use]
+    pub fn on_event(mut self, report: impl FnMut(&Event) + Send + 'static) -> Self {
+        self.hooks.on_event = Box::new(report);
+        self
+    }
+
+    /// See [`Leader::cancel_when`](crate::Leader::cancel_when). A connection attempt to a dead
+    /// host holds up the question for a second.
+    #[must_use]
+    pub fn cancel_when(mut self, is_cancelled: impl FnMut() -> bool + Send + 'static) -> Self {
+        self.hooks.is_cancelled = Box::new(is_cancelled);
+        self
+    }
+
+    /// Records the join data, any snapshot, each payload and this node's hashes. Attach it before
+    /// the first frame.
+    #[must_use]
+    pub fn record(mut self, recorder: Recorder) -> Self {
+        self.hooks.recorder = Some(recorder);
+        self
+    }
+
+    /// Takes a seat, waits until the cluster starts, and returns the join data and, when
+    /// rejoining, the snapshot. [`begin_frame`](Self::begin_frame) joins too.
+    pub fn join(&mut self) -> Result<Start, Error> {
+        self.wait_until(|machine| machine.start().is_some())?;
+        Ok(self.machine.start().cloned().unwrap_or_default())
+    }
+
+    /// Waits for the next frame, or for `None` when the leader has finished the show. A frame that
+    /// is still open is ended first.
+    pub fn begin_frame(&mut self) -> Result<Option<Frame<'_>>, Error> {
+        self.end_frame(None)?;
+        unless_finished(self.wait_until(|machine| machine.frame().is_some()))?;
+        if let (Some(start), Some(frame)) = (self.machine.start(), self.machine.frame()) {
+            self.hooks.record(|recorder| {
+                recorder.write_start(start.frame, &start.join_data, start.snapshot.as_deref())?;
+                recorder.write_frame(frame.number, frame.payload)
+            });
+        }
+        Ok(self.machine.frame())
+    }
+
+    /// Waits until every node has drawn the frame, if the leader has the swap barrier on. Call it
+    /// just before presenting.
+    pub fn swap_barrier(&mut self) -> Result<(), Error> {
+        self.machine.reach_barrier(now());
+        unless_finished(self.wait_until(|it| it.may_present() || it.frame().is_none()))
+    }
+
+    /// Reports the frame as done, with a hash of the state that it left if desyncs are to be
+    /// detected. Does not wait.
+    pub fn end_frame(&mut self, state_hash: Option<u64>) -> Result<(), Error> {
+        self.machine.end_frame(now(), state_hash);
+        self.flush();
+        self.hooks.record(|recorder| recorder.write_hash(state_hash));
+        unless_finished(self.check_running())
+    }
+
+    /// Asks the leader not to count the next `span` as a stall of this node.
+    pub fn announce_long_frame(&mut self, span: Duration) -> Result<(), Error> {
+        self.machine.announce_long_frame(now(), span);
+        self.flush();
+        unless_finished(self.check_running())
+    }
+
+    /// Leaves the cluster, with a message for every node's operator.
+    pub fn quit(mut self, message: &str) {
+        self.machine.quit(now(), message);
+    }
+
+    fn check_running(&self) -> Result<(), Error> {
+        self.machine.stop().map_or(Ok(()), |stop| Err(stop.clone().into()))
+    }
+
+    fn wait_until(&mut self, is_over: impl Fn(&Machine) -> bool) -> Result<(), Error> {
+        self.flush();
+        while !is_over(&self.machine) {
+            self.check_running()?;
+            if (self.hooks.is_cancelled)() {
+                return Err(Error::Cancelled(Vec::from_iter(self.machine.waiting_for(now()))));
+            }
+            self.turn();
+        }
+        Ok(())
+    }
+
+    fn turn(&mut self) {
+        if let Some(stream) = &mut self.stream {
+            // The read timeout stays fixed, since setting it would cost a system call per frame.
+            match stream.read(self.machine.receive_buffer()) {
+                Ok(count @ 1..) => self.machine.handle_received(now(), count),
+                // After a stop and continue of the process, read before judging any deadline.
+                Err(error) if error.kind() == Interrupted => return,
+                Err(error) if matches!(error.kind(), WouldBlock | TimedOut) => {}
+                Ok(0) | Err(_) => {
+                    self.stream = None;
+                    self.machine.handle_closed(now());
+                }
+            }
+        } else if let Some(limit) = self.machine.poll_connect(now()) {
+            self.stream = self.connect(limit).ok();
+            match self.stream {
+                Some(_) => self.machine.handle_connected(now()),
+                None => self.machine.handle_closed(now()),
+            }
+        } else {
+            std::thread::sleep(system::sleep_for(self.machine.poll_timeout()));
+        }
+        self.machine.handle_timeout(now());
+        self.flush();
+    }
+
+    fn connect(&mut self, limit: Duration) -> io::Result<TcpStream> {
+        let address = self.addresses[0];
+        self.addresses.rotate_left(1);
+        let stream = TcpStream::connect_timeout(&address, limit)?;
+        system::tune(&stream)?;
+        stream.set_read_timeout(Some(LONGEST_SLEEP))?;
+        stream.set_write_timeout(Some(LONGEST_SLEEP))?;
+        Ok(stream)
+    }
+
+    fn flush(&mut self) {
+        // What cannot be written stays queued. If the connection is gone, the reading side says
+        // so, after the leader's last word.
+        while let (Some(stream), Some(bytes)) = (&mut self.stream, self.machine.poll_transmit())
+            && let Ok(count @ 1..) = stream.write(bytes)
+        {
+            self.machine.handle_sent(count);
+        }
+        if self.machine.is_closed() {
+            self.stream = None;
+        }
+        while let Some(event) = self.machine.poll_event() {
+            (self.hooks.on_event)(&event);
+        }
+    }
+}
+
+/// The planned end of the show is no error.
+fn unless_finished(outcome: Result<(), Error>) -> Result<(), Error> {
+    match outcome {
+        Err(Error::Stopped(stop)) if stop.reason == StopReason::Finished => Ok(()),
+        other => other,
+    }
+}
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        self.machine.quit(now(), system::parting_message());
+        self.flush();
+        while !self.machine.is_closed() {
+            self.turn();
+        }
+    }
+}
