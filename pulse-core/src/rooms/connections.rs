@@ -242,9 +242,13 @@ impl Connections {
         self.keeper(kind).map_or(RoomState::None, Keeper::state)
     }
 
+    pub(super) fn room(&self, kind: RoomKind) -> Option<&Room> {
+        self.keeper(kind)?.room()
+    }
+
     /// The room of this kind, if it can carry data.
     pub(super) fn connected(&self, kind: RoomKind) -> Option<&Room> {
-        self.keeper(kind)?.room().filter(|room| room.state() == RoomState::Connected)
+        self.room(kind).filter(|room| room.state() == RoomState::Connected)
     }
 
     /// Which room scene messages use. A preview has no scene room, so its ws-room serves.
@@ -271,7 +275,7 @@ impl Connections {
             keeper => (None, keeper.as_ref()),
         };
         let main_room = main.and_then(Keeper::room);
-        let connection_state = if self.realm.as_ref().and_then(Keeper::room).is_some() {
+        let connection_state = if self.room(RoomKind::Realm).is_some() {
             ConnectionState::Connected
         } else if self.archipelago.is_some() {
             ConnectionState::Archipelago
@@ -305,7 +309,7 @@ impl Connections {
             livekit_enabled: !wishes.livekit_off,
             comms_on_hold: wishes.on_hold || self.is_stopped,
             main_connected: main_room.is_some(),
-            scene_connected: self.scene.as_ref().and_then(Keeper::room).is_some(),
+            scene_connected: self.room(RoomKind::Scene).is_some(),
             last_room_error: cx.last_error.as_ref().map(RoomError::to_string).unwrap_or_default(),
             room_counters: cx.counters,
         }

@@ -123,7 +123,7 @@ impl Keeper {
                 return self.fail(cx, AdapterError::TooDeep.into());
             }
             (Route::SignedLogin(url), _) => {
-                let metadata = view.wishes.login_metadata(kind, view.realm_name);
+                let metadata = view.wishes.login_metadata(kind, view.realm_name, &url);
                 Phase::LoggingIn {
                     fetch: Fetch::signed_post(cx, url, &metadata),
                     logins: logins + 1,

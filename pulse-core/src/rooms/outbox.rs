@@ -10,6 +10,8 @@ use super::event::{RoomKind, SendError};
 use super::io::{ConnectionId, RoomCommand};
 use super::rfc4::{Chat, Message, Movement, PacketError, ProfileResponse, Recipients, Sender};
 use super::room::Room;
+use super::status::RoomState;
+use crate::link::Delivery;
 use crate::{AvatarState, Emote, Instant, UnixTime};
 
 const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(10);
@@ -32,7 +34,15 @@ pub(super) fn send(
     }
     let chosen = RoomKind::ALL.iter().filter(|kind| through.contains(kind));
     let mut outcome = Err(SendError::NotConnected);
-    for room in chosen.filter_map(|&kind| rooms.connected(kind)) {
+    // A reconnecting room keeps its peers, and its driver keeps what is reliable for them. A scene
+    // has been told that its room is down, and syncs anew when it is back.
+    let can_wait =
+        message.delivery() == Delivery::Reliable && !matches!(message, Message::Scene(_));
+    let takes_it = |room: &&Room| match room.state() {
+        RoomState::Reconnecting => can_wait,
+        state => state == RoomState::Connected,
+    };
+    for room in chosen.filter_map(|&kind| rooms.room(kind)).filter(takes_it) {
         room.send(cx, message.delivery(), recipients, &packet)?;
         outcome = Ok(());
     }

@@ -7,7 +7,8 @@ use super::rfc4::{
 use super::{RoomKind, Rooms, SendError};
 use crate::{Address, AvatarState, Emote, Instant};
 
-/// A send succeeds if at least one of its rooms is connected. Nothing is kept for later.
+/// A send succeeds if at least one of its rooms is connected. A room that is reconnecting still takes
+/// chat, reactions and emotes, which its driver holds until it is back.
 impl Rooms {
     /// Sends our avatar's state through the chosen rooms. The caller sets the pace: ten times a
     /// second at most, and once a second at rest. `is_instant` marks a teleport.

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::event::RoomKind;
 use super::realm::{Gatekeeper, Realm, RealmInfo};
+use super::url::Url;
 use crate::{Address, Parcel};
 
 /// The scene that the player stands in.
@@ -43,6 +44,8 @@ struct Login<'a> {
     #[serde(flatten)]
     scene: Option<SceneLogin<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     secret: Option<&'a str>,
 }
 
@@ -66,7 +69,7 @@ impl Wishes {
         realm.gatekeeper.as_ref().or(named.as_ref())
     }
 
-    pub(super) fn login_metadata(&self, room: RoomKind, realm_name: &str) -> String {
+    pub(super) fn login_metadata(&self, room: RoomKind, realm_name: &str, url: &Url) -> String {
         let scene = self.scene.as_ref().filter(|_| room == RoomKind::Scene);
         let login = Login {
             intent: "dcl:explorer:comms-handshake",
@@ -78,6 +81,7 @@ impl Wishes {
                 scene_id: &scene.id,
                 parcel: scene.parcel.to_string(),
             }),
+            origin: scene.is_none().then(|| url.origin()),
             secret: self.realm.as_ref().and_then(|realm| Some(realm.password.as_ref()?.expose())),
         };
         serde_json::to_string(&login).expect("strings and flags always serialize")

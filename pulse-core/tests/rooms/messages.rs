@@ -106,6 +106,16 @@ fn an_emote_marks_our_movement_and_a_one_shot_stops_by_itself() {
 }
 
 #[test]
+fn fault_18_a_stop_sent_while_a_room_reconnects_is_left_with_its_driver() {
+    let (mut client, realm, _) = Client::in_both_rooms();
+    client.act(|rooms, now| rooms.start_emote(now, Emote::new("dance"))).unwrap();
+    client.input(realm, RoomInput::Reconnecting);
+    client.forget();
+    client.act(Rooms::stop_emote).unwrap();
+    assert!(matches!(client.sent(realm)[..], [(Message::EmoteStopped { .. }, _)]));
+}
+
+#[test]
 fn fault_17_whoever_meets_us_mid_emote_is_shown_it() {
     let mut client = Client::in_realm(LIVEKIT);
     let started = client.act(|rooms, now| rooms.start_emote(now, Emote::new("dance")));
