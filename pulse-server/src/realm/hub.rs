@@ -1,5 +1,8 @@
 //! Every WebSocket of the realm, without I/O: sign-in, rooms and island assignments.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;

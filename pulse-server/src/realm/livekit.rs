@@ -67,3 +67,13 @@ fn hs256(header: &str, claims: &str, secret: &str) -> String {
     let signature = mac.chain_update(&signed).finalize().into_bytes();
     format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_token_matches_the_one_from_pythons_hmac_module() {
+        let expected =
+            "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhIn0.UUtsUaeO3koQylSZ3wxP4lqVvgFw6mGsVzGNBNF_1sQ";
+        assert_eq!(super::hs256(r#"{"alg":"HS256"}"#, r#"{"sub":"a"}"#, "secret"), expected);
+    }
+}

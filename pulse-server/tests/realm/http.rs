@@ -1,0 +1,160 @@
+//! The realm's plain HTTP, spoken by hand.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use pulse_core::UnixTime;
+use pulse_core::identity::{Identity, SignedFetch};
+use pulse_core::text::Secret;
+use pulse_enet::clock::unix_time;
+use pulse_server::realm::{LiveKitServer, LocalRealm, RealmError};
+use serde_json::{Value, json};
+
+use crate::start;
+
+fn connect(realm: &LocalRealm) -> TcpStream {
+    let stream = TcpStream::connect(realm.local_addr()).unwrap();
+    stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    stream
+}
+
+fn ask(realm: &LocalRealm, line: &str, headers: &[(String, String)]) -> (u16, String) {
+    let headers: String =
+        headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let (mut stream, mut reply) = (connect(realm), String::new());
+    stream.write_all(format!("{line} HTTP/1.1\r\n{headers}\r\n").as_bytes()).unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.to_owned())
+}
+
+fn ask_gatekeeper(realm: &LocalRealm, metadata: Value, at: UnixTime) -> (u16, Value) {
+    let request = SignedFetch::new("POST", "/get-scene-adapter", &metadata.to_string(), at);
+    let headers = request.headers(&visitor().sign(request.payload()));
+    let (status, body) = ask(realm, "POST /get-scene-adapter", &headers);
+    (status, serde_json::from_str(&body).unwrap())
+}
+
+fn visitor() -> Identity {
+    Identity::guest([1; 32], unix_time())
+}
+
+#[test]
+fn about_speaks_of_the_host_the_client_used() {
+    let realm = start(LocalRealm::builder().name("Hela").pulse("0.0.0.0:7777".parse().unwrap()));
+    let own = realm.local_addr().to_string();
+    for (given, host, pulse) in [
+        ("realm.test:81", "realm.test:81", "realm.test:7777"),
+        ("[::1]", "[::1]", "[::1]:7777"),
+        ("a/b?c", &own, "127.0.0.1:7777"),
+    ] {
+        let (status, body) = ask(&realm, "GET /about", &[("host".into(), given.into())]);
+        let about: Value = serde_json::from_str(&body).unwrap();
+        assert_eq!((status, &about["configurations"]["realmName"]), (200, &json!("Hela")));
+        assert_eq!(
+            about["comms"]["adapter"],
+            format!("archipelago:archipelago:ws://{host}/archipelago")
+        );
+        assert_eq!(about["comms"]["gatekeeper"], format!("http://{host}/get-scene-adapter"));
+        assert_eq!(about["comms"]["pulse"], pulse);
+    }
+}
+
+#[test]
+fn text_routes_share_the_port() {
+    let realm = start(LocalRealm::builder().text_route("/health", || "ok\n".into()));
+    assert_eq!(ask(&realm, "GET /health?verbose", &[]), (200, "ok\n".into()));
+    for (line, status) in [("POST /health", 405), ("GET /nothing", 404), ("GET /rooms/a", 400)] {
+        assert_eq!(ask(&realm, line, &[]).0, status, "{line}");
+    }
+}
+
+#[test]
+fn the_gatekeeper_gives_each_scene_a_room_and_says_why_it_refuses() {
+    let realm = start(LocalRealm::builder());
+    let scene = |id: &str| json!({ "realmName": "local", "sceneId": id });
+    let [a, again, b] =
+        ["a/../?é", "a/../?é", "b"].map(|id| ask_gatekeeper(&realm, scene(id), unix_time()));
+    assert!(a.0 == 200 && b.0 == 200 && a == again && a != b);
+
+    let stale = UnixTime::from_millis(unix_time().as_millis() - 120_000);
+    for (metadata, at, status, hint) in [
+        (scene(""), unix_time(), 400, "sceneId"),
+        (json!({ "sceneId": "a" }), unix_time(), 401, "realmName"),
+        (scene("a"), stale, 401, "clock"),
+    ] {
+        let (answered, body) = ask_gatekeeper(&realm, metadata, at);
+        assert!(answered == status && body["error"].as_str().unwrap().contains(hint), "{body}");
+    }
+    assert_eq!(ask(&realm, "POST /get-scene-adapter", &[]).0, 401);
+}
+
+#[test]
+fn with_livekit_the_token_is_for_the_signer_and_one_room() {
+    let server = LiveKitServer::new("ws://127.0.0.1:7880", "key", Secret::new("secret")).unwrap();
+    let realm = start(LocalRealm::builder().livekit(server));
+    let (_, answer) =
+        ask_gatekeeper(&realm, json!({ "realmName": "local", "sceneId": "a" }), unix_time());
+    let token = answer["adapter"]
+        .as_str()
+        .unwrap()
+        .strip_prefix("livekit:ws://127.0.0.1:7880?access_token=");
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.unwrap().split('.').nth(1).unwrap()).unwrap();
+    let claims: Value = serde_json::from_slice(&claims).unwrap();
+    assert_eq!([&claims["iss"], &claims["sub"]], [&json!("key"), &json!(visitor().address())]);
+    assert!(claims["video"]["room"].as_str().unwrap().starts_with("scene-"));
+    assert!(claims["exp"].as_u64().unwrap() <= unix_time().as_millis() / 1000 + 300);
+}
+
+/// Reads until the realm hangs up, which it must do without an answer and in good time.
+fn expect_hang_up(mut stream: TcpStream) {
+    match stream.read(&mut [0; 16]) {
+        Ok(read) => assert_eq!(read, 0),
+        Err(error) => assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset),
+    }
+}
+
+#[test]
+fn an_endless_or_unfinished_request_is_cut_off_and_others_are_served_meanwhile() {
+    let realm = start(LocalRealm::builder());
+    let (mut endless, mut unfinished) = (connect(&realm), connect(&realm));
+    unfinished.write_all(b"GET /about HTTP/1.1\r\n").unwrap();
+    let huge = format!("GET /about HTTP/1.1\r\nx: {}\r\n\r\n", "x".repeat(100_000));
+    endless.write_all(huge.as_bytes()).ok();
+    assert_eq!(ask(&realm, "GET /about", &[]).0, 200);
+    expect_hang_up(endless);
+    expect_hang_up(unfinished);
+}
+
+#[test]
+fn stopping_closes_connections_and_frees_the_port() {
+    let realm = start(LocalRealm::builder());
+    let (address, open) = (realm.local_addr(), connect(&realm));
+    assert!(matches!(LocalRealm::builder().bind(address), Err(RealmError::Bind { .. })));
+    realm.stop();
+    expect_hang_up(open);
+    LocalRealm::builder().bind(address).unwrap();
+}
+
+#[test]
+fn bad_settings_are_named_before_anything_starts() {
+    let builder = LocalRealm::builder;
+    for (builder, hint) in [
+        (builder().name(""), "name"),
+        (builder().islands(80.0, 64.0, 100), "islands"),
+        (builder().islands(f32::NAN, 64.0, 100), "islands"),
+        (builder().text_route("health", String::new), "\"health\""),
+        (builder().text_route("/about", String::new), "\"/about\""),
+    ] {
+        let error = builder.bind("127.0.0.1:0".parse().unwrap()).unwrap_err();
+        assert!(error.to_string().contains(hint), "{error}");
+    }
+    for (url, key, hint) in
+        [("localhost:7880", "k", "URL"), ("ws://", "k", "URL"), ("ws://h", "", "key")]
+    {
+        let error = LiveKitServer::new(url, key, Secret::new("s")).unwrap_err();
+        assert!(error.to_string().contains(hint), "{error}");
+    }
+}
