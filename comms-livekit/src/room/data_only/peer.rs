@@ -22,13 +22,15 @@ use str0m::{Candidate, Event, IceConnectionState, Input, Output, Rtc, RtcError};
 use tokio::io::ReadBuf;
 use tokio::net::UdpSocket;
 
-use crate::room::End;
+use crate::room::{End, MAX_PACKET_BYTES};
 
 const RELIABLE: &str = "_reliable";
 const LOSSY: &str = "_lossy";
 const MAX_SERVER_ADDRESSES: usize = 16;
-/// Each channel's half of the send buffer, so that neither starves the other.
-const CHANNEL_BUFFER_BYTES: usize = 128 << 10;
+/// A channel takes no more while this much is unacknowledged. Lossy data gets little, since what
+/// waits behind congestion is stale when it arrives.
+const RELIABLE_BUFFER_BYTES: usize = 128 << 10;
+const LOSSY_BUFFER_BYTES: usize = 16 << 10;
 
 /// What the connection has for the session.
 pub(super) enum PeerOutput {
@@ -58,7 +60,9 @@ impl Peer {
         let rtc = Rtc::builder()
             .set_crypto_provider(Arc::new(str0m::crypto::from_feature_flags()))
             .clear_codecs()
-            .set_sctp_max_buffered_amount(2 * CHANNEL_BUFFER_BYTES)
+            .set_sctp_max_buffered_amount(
+                RELIABLE_BUFFER_BYTES + LOSSY_BUFFER_BYTES + 2 * MAX_PACKET_BYTES,
+            )
             .build(now);
         Self {
             rtc,
@@ -139,10 +143,12 @@ impl Peer {
 
     /// Says whether the channel had room for the packet.
     pub(super) fn write(&mut self, delivery: Delivery, packet: &[u8]) -> Result<bool, End> {
-        let id = if delivery == Delivery::Reliable { self.reliable } else { self.lossy };
+        let (id, limit) = match delivery {
+            Delivery::Reliable => (self.reliable, RELIABLE_BUFFER_BYTES),
+            Delivery::Unreliable => (self.lossy, LOSSY_BUFFER_BYTES),
+        };
         let Some(mut channel) = id.and_then(|id| self.rtc.channel(id)) else { return Ok(false) };
-        let written = channel.buffered_amount() + packet.len() <= CHANNEL_BUFFER_BYTES
-            && channel.write(true, packet)?;
+        let written = channel.buffered_amount() < limit && channel.write(true, packet)?;
         self.drain()?;
         Ok(written)
     }

@@ -24,8 +24,8 @@ use crate::room::{End, MISUSE, admit};
 use crate::socket::{self, Socket};
 
 const SIGNAL_WRITE_LIMIT: Duration = Duration::from_secs(5);
-/// After `Close`: for the server to acknowledge our reliable data, and then our leave.
-const FLUSH_LIMIT: Duration = Duration::from_secs(1);
+/// After `Close`, for the server to acknowledge our reliable data. SCTP resends after a second.
+const FLUSH_LIMIT: Duration = Duration::from_millis(1400);
 const GOODBYE_LIMIT: Duration = Duration::from_millis(500);
 const MAX_DATAGRAM_BYTES: usize = 2048;
 
@@ -69,7 +69,7 @@ impl<'a> Session<'a> {
             let is_open = self.opened_at.is_some();
             let own_deadline = if is_open { self.leave_by } else { Some(open_by) };
             if own_deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                return Err(if is_open { End::Closed } else { self.timed_out() });
+                return Err(self.timed_out());
             }
             let peers = [&self.publisher, &self.subscriber].into_iter().flatten();
             let deadlines =
@@ -294,6 +294,10 @@ impl<'a> Session<'a> {
     }
 
     fn timed_out(&self) -> End {
+        if self.opened_at.is_some() {
+            tracing::warn!("leaving a LiveKit room before it acknowledged all reliable data");
+            return End::Closed;
+        }
         End::Lost(match self.publisher {
             None => "timed out waiting for the server to let us join".into(),
             Some(_) => "timed out opening the data channels; UDP may be blocked".into(),
