@@ -3,4 +3,5 @@
 mod data;
 mod endings;
 mod member;
+mod players;
 mod server;

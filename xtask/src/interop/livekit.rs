@@ -1,5 +1,44 @@
-//! Interoperability check.
+//! Our LiveKit driver against the real server, and against LiveKit's own client.
+//!
+//! Needs Linux, Go, Python 3 with `venv`, `unshare` and `ip`. Each test starts a server of its own
+//! and kills it when it ends. Set `INTEROP_VERBOSE` to see the servers' logs.
 
-pub(super) fn check() -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::rooms::run_driver_tests;
+use crate::shell::{cache, command, run};
+
+const SERVER_VERSION: &str = "v1.13.5";
+const CLIENT_VERSION: &str = "1.3.0";
+
+pub(super) fn check() -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "this check keeps its traffic in a Linux network namespace");
+    let tools =
+        [("INTEROP_LIVEKIT_SERVER", install_server()?), ("INTEROP_PYTHON", install_client()?)];
+    run_driver_tests("livekit::", &tools, Some("xtask/interop/livekit/isolate.sh"))
+}
+
+fn install_server() -> Result<PathBuf> {
+    let folder = cache(&format!("livekit-server-{SERVER_VERSION}"))?;
+    let server = folder.join("server");
+    if !server.exists() {
+        let package = format!("github.com/livekit/livekit-server/cmd/server@{SERVER_VERSION}");
+        run(command("go install").arg(package).env("GOBIN", &folder))?;
+    }
+    Ok(server)
+}
+
+fn install_client() -> Result<PathBuf> {
+    let folder = cache(&format!("livekit-python-{CLIENT_VERSION}"))?;
+    let (python, installed) = (folder.join("bin/python"), folder.join("installed"));
+    if !installed.exists() || !python.exists() {
+        run(command("python3 -m venv --clear").arg(&folder))?;
+        let mut pip = std::process::Command::new(&python);
+        pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
+        run(pip.arg(format!("livekit=={CLIENT_VERSION}")))?;
+        std::fs::write(installed, "")?;
+    }
+    Ok(python)
 }

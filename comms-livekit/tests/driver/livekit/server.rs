@@ -71,11 +71,13 @@ impl Server {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
-    pub(super) fn admin(&self, method: &str, body: &Value) {
-        let grants = json!({ "roomAdmin": true, "roomCreate": true, "room": ROOM });
+    pub(super) fn admin(&self, method: &str, body: &Value) -> Value {
+        let grants =
+            json!({ "roomAdmin": true, "roomCreate": true, "roomList": true, "room": ROOM });
         let line = format!("POST /twirp/livekit.RoomService/{method}");
         let reply = self.request(&line, &sign("admin", &grants, 600), &body.to_string()).unwrap();
         assert!(reply.starts_with("HTTP/1.0 200"), "{reply}");
+        serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap()
     }
 
     fn request(&self, line: &str, token: &str, body: &str) -> std::io::Result<String> {
