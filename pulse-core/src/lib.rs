@@ -17,9 +17,13 @@ mod avatar;
 #[cfg(feature = "client")]
 mod bucket;
 #[cfg(feature = "client")]
+mod client;
+#[cfg(feature = "client")]
 mod codes;
 #[cfg(feature = "client")]
 pub mod connection;
+#[cfg(feature = "client")]
+pub mod debug;
 #[cfg(feature = "client")]
 pub mod decoder;
 #[cfg(feature = "client")]
@@ -33,7 +37,11 @@ pub mod outbound;
 #[cfg(feature = "client")]
 pub mod profile;
 #[cfg(feature = "client")]
+mod queue;
+#[cfg(feature = "client")]
 pub mod rooms;
+#[cfg(feature = "client")]
+pub mod roster;
 #[cfg(feature = "client")]
 pub mod scene;
 #[cfg(feature = "client")]
@@ -47,6 +55,8 @@ pub use address::{Address, ParseAddressError};
 pub use avatar::{AvatarState, Emote, Glide};
 #[cfg(feature = "client")]
 pub use bytes::Bytes;
+#[cfg(feature = "client")]
+pub use client::{Client, ClientBuilder, Destination, DestinationError, Event};
 #[cfg(feature = "client")]
 pub use codes::Codes;
 #[cfg(feature = "client")]

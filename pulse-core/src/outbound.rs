@@ -41,6 +41,7 @@ use self::emote::Emotes;
 pub use self::emote::{EmoteIdError, Playback};
 use crate::bucket::Bucket;
 use crate::link::Delivery;
+use crate::rooms::rfc4::Movement;
 use crate::settings::PulseRealm;
 use crate::{AvatarState, Codes, Emote, Instant};
 
@@ -129,6 +130,17 @@ impl Outbound {
     pub fn teleport(&mut self, now: Instant, state: &AvatarState) -> Result<(), NonFiniteError> {
         self.set_state(now, state)?;
         self.told.owes_teleport = true;
+        Ok(())
+    }
+
+    /// Takes our state as rfc4 movement, for an engine that already builds that for its rooms.
+    pub fn set_movement(
+        &mut self,
+        now: Instant,
+        movement: &Movement,
+    ) -> Result<(), NonFiniteError> {
+        self.set_state(now, &movement.state)?;
+        self.told.owes_teleport |= movement.is_instant;
         Ok(())
     }
 

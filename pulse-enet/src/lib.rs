@@ -23,14 +23,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod background;
+mod client;
 pub mod clock;
 mod connection;
 mod dialect;
 pub mod host;
+pub mod identity;
 mod screen;
 mod transport;
 mod waiter;
 mod wire;
 
+pub use background::{BackgroundClient, ClientGuard};
+pub use client::PulseClient;
 pub use transport::Transport;
 pub use waiter::{Waiter, Waker};

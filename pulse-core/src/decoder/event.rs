@@ -1,5 +1,8 @@
 //! What a decoder reports.
 
+use std::time::Duration;
+
+use crate::rooms::rfc4::Movement;
 use crate::{Address, AvatarState, Emote};
 
 /// Something that happened to a subject in our realm.
@@ -36,6 +39,18 @@ pub struct Update {
     pub is_exact: bool,
     /// Whether an emote is playing.
     pub is_emoting: bool,
+}
+
+impl Update {
+    /// The same as rfc4 movement, for an engine whose avatars already take that. Its timestamp is
+    /// the server's tick, which cannot be compared with the timestamps of room movement.
+    pub fn to_movement(&self) -> Movement {
+        Movement {
+            is_instant: self.cause >= Cause::Emote,
+            is_emoting: self.is_emoting,
+            ..Movement::new(Duration::from_millis(self.tick.into()), self.state)
+        }
+    }
 }
 
 /// What kind of message changed a state, from the least weighty to the most.

@@ -1,0 +1,89 @@
+//! What is fixed when a client is made.
+
+use pulse_quant::ParcelGrid;
+
+use super::Client;
+use crate::rooms::rfc4::CompressedLayout;
+use crate::rooms::{Gatekeeper, Rooms};
+use crate::session::Session;
+use crate::settings::Settings;
+use crate::{Instant, Rng, WallClock};
+
+/// Configures a [`Client`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClientBuilder {
+    settings: Settings,
+    grid: ParcelGrid,
+    layout: CompressedLayout,
+    gatekeeper: Option<Gatekeeper>,
+    uses_public_gatekeeper: bool,
+    preview_gatekeeper: Option<Gatekeeper>,
+}
+
+impl ClientBuilder {
+    pub(super) fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            grid: ParcelGrid::default(),
+            layout: CompressedLayout::default(),
+            gatekeeper: None,
+            uses_public_gatekeeper: false,
+            preview_gatekeeper: None,
+        }
+    }
+
+    /// The parcel grid, which must be the Pulse server's. Default: Genesis City.
+    pub fn grid(self, grid: ParcelGrid) -> Self {
+        Self { grid, ..self }
+    }
+
+    /// How to read compressed room movement. Default: [`CompressedLayout::JumpFlag`].
+    pub fn compressed_layout(self, layout: CompressedLayout) -> Self {
+        Self { layout, ..self }
+    }
+
+    /// Asks Decentraland's gatekeeper for scene rooms, in the deployment that the settings name.
+    /// Without a gatekeeper there are scene rooms only in a realm that has its own.
+    pub fn public_gatekeeper(self) -> Self {
+        Self { gatekeeper: None, uses_public_gatekeeper: true, ..self }
+    }
+
+    /// Asks this gatekeeper for scene rooms.
+    pub fn gatekeeper(self, gatekeeper: Gatekeeper) -> Self {
+        Self { gatekeeper: Some(gatekeeper), uses_public_gatekeeper: false, ..self }
+    }
+
+    /// See [`Rooms::with_preview_gatekeeper`].
+    pub fn preview_gatekeeper(self, gatekeeper: Gatekeeper) -> Self {
+        Self { preview_gatekeeper: Some(gatekeeper), ..self }
+    }
+
+    /// The client. It connects nowhere until it is signed in. `seed` spreads the retries of
+    /// different clients, so draw it at random outside tests.
+    pub fn build(self, now: Instant, clock: WallClock, seed: u64) -> Client {
+        let mut seeds = Rng::new(seed);
+        let rooms =
+            Rooms::new(seeds.next_u64(), clock).with_compressed_movement(self.layout, self.grid);
+        let mut client = Client {
+            settings: self.settings,
+            session: Session::new(seeds.next_u64(), clock, self.grid),
+            rooms: self.preview_gatekeeper.into_iter().fold(rooms, Rooms::with_preview_gatekeeper),
+            roster: Default::default(),
+            scenes: Default::default(),
+            dual_send: Default::default(),
+            meter: Default::default(),
+            address: None,
+            signer: None,
+            profile: None,
+            realm_name: None,
+            realm_url: String::new(),
+            uses_public_gatekeeper: self.uses_public_gatekeeper,
+            events: Default::default(),
+        };
+        client.rooms.set_gatekeeper(now, self.gatekeeper);
+        client.ask_for_approval();
+        client.follow_settings(now);
+        client
+    }
+}

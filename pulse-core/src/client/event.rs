@@ -1,0 +1,39 @@
+//! What a client tells the application.
+
+use crate::Address;
+use crate::connection::ConnectionEvent;
+use crate::identity::SignRequest;
+use crate::link::Endpoint;
+use crate::rooms::RoomEvent;
+use crate::rooms::rfc4::{Chat, SceneMessage, Sender};
+use crate::roster::PeerEvent;
+use crate::scene::SceneEvent;
+
+/// Something the application should know or do.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// A remote player joined, left, emoted or changed.
+    Peer(PeerEvent),
+    /// A player said something. Escape it before showing it.
+    Chat(Address, Chat),
+    /// Another copy of the current scene sent this. [`SceneMessage::for_scene`] frames it.
+    SceneMessage(Sender, SceneMessage),
+    /// A player entered or left a scene, or the current scene changed.
+    Scene(SceneEvent),
+    /// The Pulse link was established or lost, or the signer failed it.
+    Pulse(ConnectionEvent),
+    /// News of the realm and its rooms, reactions and metadata. What another variant or a
+    /// [`Peer`](crate::roster::Peer) tells is not repeated here.
+    Room(RoomEvent),
+    /// Sign this and call [`Client::handle_signature`](crate::Client::handle_signature). Only a
+    /// client that [signs externally](crate::Client::sign_in_external) asks.
+    SignatureNeeded(SignRequest),
+    /// A link named this Pulse server. Ask the user, then approve or reject it.
+    ApprovalNeeded(Endpoint),
+    /// A link changed the deployment, to which an identity is tied. Sign in again.
+    SignedOut,
+    /// This many events were dropped because 16,384 were waiting. The peers, scenes and states
+    /// are still right, so read those again.
+    Overflow(u64),
+}

@@ -1,0 +1,120 @@
+//! A [`Client`] on ENet, polled by a thread of its own.
+
+use std::io;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use pulse_core::Client;
+
+use crate::{PulseClient, Waiter, Waker};
+
+/// A [`PulseClient`] whose link stays up, and whose peers stay current, while the game's thread
+/// is stalled. Movement is folded into the peers meanwhile, so no backlog builds.
+///
+/// ```no_run
+/// use pulse_enet::{PulseClient, clock};
+///
+/// let background = PulseClient::guest("localhost".parse()?, "main".parse()?)?.spawn()?;
+/// loop {
+///     let mut client = background.lock();
+///     while let Some(event) = client.poll_event() {
+///         println!("{event:?}");
+///     }
+///     let poses: Vec<_> = client.peers().filter_map(|peer| peer.pose(clock::now())).collect();
+///     drop(client);
+///     // Draw `poses`, however long it takes.
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// Dropping it stops the thread and tells the server goodbye.
+#[derive(Debug)]
+pub struct BackgroundClient {
+    shared: Arc<Shared>,
+    waker: Waker,
+    thread: Option<JoinHandle<()>>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    client: Mutex<PulseClient>,
+    stop: AtomicBool,
+}
+
+impl Shared {
+    /// A panic of the application under the lock happens between our calls, so the client is whole.
+    fn lock(&self) -> MutexGuard<'_, PulseClient> {
+        self.client.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn run(&self, mut waiter: Waiter) {
+        while !self.stop.load(Ordering::Acquire) {
+            let mut client = self.lock();
+            client.poll();
+            let deadline = client.poll_timeout();
+            drop(client);
+            if let Err(error) = waiter.wait(deadline) {
+                tracing::warn!("cannot wait for datagrams, so polling instead: {error}");
+                thread::sleep(Duration::from_millis(10));
+            }
+        }
+    }
+}
+
+impl BackgroundClient {
+    pub(crate) fn spawn(mut client: PulseClient) -> io::Result<Self> {
+        let waiter = Waiter::new()?;
+        client.notify(&waiter, 0)?;
+        let shared = Arc::new(Shared { client: Mutex::new(client), stop: AtomicBool::new(false) });
+        let (waker, theirs) = (waiter.waker(), Arc::clone(&shared));
+        let thread =
+            thread::Builder::new().name("pulse-enet".into()).spawn(move || theirs.run(waiter))?;
+        Ok(Self { shared, waker, thread: Some(thread) })
+    }
+
+    /// Borrows the client. The thread waits meanwhile, so do not hold it across a frame.
+    pub fn lock(&self) -> ClientGuard<'_> {
+        ClientGuard { client: self.shared.lock(), waker: &self.waker }
+    }
+}
+
+impl Drop for BackgroundClient {
+    fn drop(&mut self) {
+        self.shared.stop.store(true, Ordering::Release);
+        self.waker.wake();
+        if let Some(thread) = self.thread.take() {
+            // A panic there has been printed already.
+            let _ = thread.join();
+        }
+    }
+}
+
+/// The client of a [`BackgroundClient`]. What was asked of it is sent once this is dropped.
+#[derive(Debug)]
+pub struct ClientGuard<'a> {
+    client: MutexGuard<'a, PulseClient>,
+    waker: &'a Waker,
+}
+
+impl Deref for ClientGuard<'_> {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+impl DerefMut for ClientGuard<'_> {
+    fn deref_mut(&mut self) -> &mut Client {
+        &mut self.client
+    }
+}
+
+impl Drop for ClientGuard<'_> {
+    fn drop(&mut self) {
+        self.waker.wake();
+    }
+}
