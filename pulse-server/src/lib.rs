@@ -11,7 +11,8 @@
 //! ```
 //!
 //! [`Server`] is the relay on a UDP socket and a thread of its own. [`Relay`] is the same logic
-//! without either: bytes in and bytes out, on any clock and any transport.
+//! without either: bytes in and bytes out, on any clock and any transport. [`swarm`] loads a
+//! server with bots.
 
 mod bans;
 mod config;
@@ -20,6 +21,7 @@ mod metrics;
 pub mod realm;
 mod relay;
 mod server;
+pub mod swarm;
 
 pub use bans::{BanList, ParseBanListError};
 pub use config::Config;

@@ -105,7 +105,7 @@ pub(crate) fn run(args: Args, output: Output) -> Outcome {
         std::thread::sleep(WATCH_INTERVAL);
         match ban_file.as_mut().and_then(BanFile::read_if_changed) {
             Some(Ok(bans)) => {
-                note(format_args!("the ban list now holds {} wallets", bans.len()));
+                note(format_args!("read the ban file again; wallets banned: {}", bans.len()));
                 server.set_bans(bans);
             }
             Some(Err(error)) => note(format_args!("warning: keeping the earlier bans: {error}")),
