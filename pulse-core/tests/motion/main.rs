@@ -1,5 +1,6 @@
 //! Remote avatars on a virtual clock.
 
+mod recorded;
 mod relay;
 mod rules;
 mod smoothness;
