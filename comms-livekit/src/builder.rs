@@ -74,7 +74,7 @@ impl Builder {
     }
 
     /// Calls `waker` when an input arrives and none was waiting, for a loop that sleeps on
-    /// something else. It runs on the connections' thread, so it must return at once.
+    /// something else. It may run on the connections' thread, so it must return at once.
     pub fn waker(mut self, waker: impl Fn() + Send + Sync + 'static) -> Self {
         self.waker = Some(Box::new(waker));
         self

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use pulse_core::rooms::io::{ConnectionId, RoomCommand, RoomInput};
+use pulse_core::{Client, Instant, UnixTime, WallClock};
 
 use crate::builder::{BuildError, Builder, Options};
 use crate::inbox::{Goal, Inbox, Letter, Origin};
@@ -14,6 +15,8 @@ use crate::runtime::Runtime;
 use crate::{request, room, socket};
 
 const MAX_CONNECTIONS: usize = 256;
+/// Keeps a backlog from stalling a frame, or from overflowing the client's events.
+const INPUTS_PER_DRIVE: usize = 2048;
 
 /// Carries out one client's [`RoomCommand`]s and collects the [`RoomInput`]s that result.
 ///
@@ -48,6 +51,24 @@ impl RoomDriver {
 
     pub(crate) fn assemble(runtime: Runtime, options: Arc<Options>, inbox: Arc<Inbox>) -> Self {
         Self { connections: BTreeMap::new(), next_serial: 0, inbox, options, runtime }
+    }
+
+    /// Hands `client` what has arrived, runs its timers and starts on its commands. It never
+    /// blocks. Call it every frame; or on waking, at [`Client::poll_timeout`] and after giving the
+    /// client something to send.
+    ///
+    /// A large backlog is spread over several calls, and keeps the driver ready until it is gone.
+    pub fn drive(&mut self, client: &mut Client, now: Instant) {
+        let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        client.set_wall_clock(WallClock::new(now, UnixTime::default() + since_epoch));
+        for _ in 0..INPUTS_PER_DRIVE {
+            let Some((id, input)) = self.poll_input() else { break };
+            client.handle_room_input(now, id, input);
+            self.obey(client);
+        }
+        client.handle_timeout(now);
+        self.obey(client);
+        self.inbox.remind();
     }
 
     /// Starts on a command and returns at once.
@@ -107,6 +128,12 @@ impl RoomDriver {
     /// the room was not connected or the packet was too large.
     pub fn dropped_packets(&self) -> u64 {
         self.inbox.dropped()
+    }
+
+    fn obey(&mut self, client: &mut Client) {
+        while let Some((id, command)) = client.poll_room_command() {
+            self.handle_command(id, command);
+        }
     }
 
     fn open(&mut self, id: ConnectionId, command: RoomCommand) {

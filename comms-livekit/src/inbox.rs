@@ -57,7 +57,14 @@ impl Inbox {
         drop(state);
         if is_first {
             self.notify();
-            self.waker.iter().for_each(|wake| wake());
+            self.wake();
+        }
+    }
+
+    /// Calls the waker if anything is left, as it would otherwise wait for an empty queue.
+    pub(crate) fn remind(&self) {
+        if !self.lock().letters.is_empty() {
+            self.wake();
         }
     }
 
@@ -96,6 +103,10 @@ impl Inbox {
             }
             changed.await;
         }
+    }
+
+    fn wake(&self) {
+        self.waker.iter().for_each(|wake| wake());
     }
 
     fn notify(&self) {

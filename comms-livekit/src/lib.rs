@@ -5,29 +5,27 @@
 //!
 //! ```no_run
 //! use comms_livekit::RoomDriver;
-//! use pulse_core::rooms::io::{ConnectionId, RoomCommand, RoomInput};
-//! use pulse_core::text::Secret;
+//! use pulse_core::{Client, Event, Instant};
 //!
-//! let mut driver = RoomDriver::new()?;
-//! let token = Secret::new(std::env::var("LIVEKIT_TOKEN")?);
-//! let join = RoomCommand::JoinRoom { url: "ws://127.0.0.1:7880".into(), token };
-//! driver.handle_command(ConnectionId::new(1), join);
-//! loop {
-//!     while let Some((_, input)) = driver.poll_input() {
-//!         match input {
-//!             RoomInput::Data { sender, bytes } => println!("{sender:?}: {} bytes", bytes.len()),
-//!             RoomInput::Failed(cause) => return Err(cause.into()),
-//!             _ => {}
+//! fn play(mut client: Client, now: impl Fn() -> Instant) -> Result<(), Box<dyn std::error::Error>> {
+//!     let mut driver = RoomDriver::new()?;
+//!     client.join(now(), "http://127.0.0.1:8080".parse()?);
+//!     loop {
+//!         driver.drive(&mut client, now());
+//!         while let Some(event) = client.poll_event() {
+//!             if let Event::Chat(sender, chat) = event {
+//!                 println!("{sender}: {:?}", chat.text());
+//!             }
 //!         }
+//!         // Render a frame here, or sleep until there is more:
+//!         driver.wait(std::time::Duration::from_millis(16));
 //!     }
-//!     // Render a frame here, or sleep until there is more:
-//!     driver.wait(std::time::Duration::from_millis(16));
 //! }
-//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! An async application lends its runtime with [`Builder::runtime`] and awaits
-//! [`RoomDriver::ready`].
+//! Without a [`Client`](pulse_core::Client), use [`RoomDriver::handle_command`] and
+//! [`RoomDriver::poll_input`]. An async application lends its runtime with [`Builder::runtime`] and
+//! awaits [`RoomDriver::ready`].
 
 mod builder;
 mod driver;

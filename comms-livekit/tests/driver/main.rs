@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic as tests do")]
 
 mod decentraland;
+mod drive;
 mod http;
 mod lifecycle;
 mod livekit;

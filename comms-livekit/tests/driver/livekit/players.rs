@@ -9,6 +9,7 @@ use pulse_server::realm::{LiveKitServer, LocalRealm};
 use serde_json::json;
 
 use super::server::{KEY, SECRET, Server, token};
+use crate::drive::two_clients_chat_in;
 use crate::player::{Player, guest, meet_and_part, realm_behind, today};
 use crate::script::Script;
 use crate::support::installed;
@@ -74,4 +75,5 @@ fn the_local_realm_hands_out_real_island_and_scene_rooms() {
     ann.expect(&RoomEvent::PeerJoined { room: RoomKind::Scene, peer: bob.address() });
     assert_eq!(server.admin("ListRooms", &json!({}))["rooms"].as_array().unwrap().len(), 2);
     meet_and_part(ann, bob);
+    two_clients_chat_in(&realm);
 }
