@@ -22,6 +22,8 @@ pub struct Follower {
     /// The leader's addresses, the next to try first.
     addresses: Vec<SocketAddr>,
     stream: Option<TcpStream>,
+    /// Whether the application has been given the open frame. The first can arrive during `join`.
+    is_drawing: bool,
     hooks: Hooks,
 }
 
@@ -34,7 +36,7 @@ impl Follower {
             return Err(io::Error::other("the leader's name has no address").into());
         }
         let machine = Machine::new(now(), config, system::seed())?;
-        Ok(Self { machine, addresses, stream: None, hooks: Hooks::default() })
+        Ok(Self { machine, addresses, stream: None, is_drawing: false, hooks: Hooks::default() })
     }
 
     /// See [`Leader::on_event`](crate::Leader::on_event).
@@ -77,6 +79,7 @@ impl Follower {
                 recorder.write_start(start.frame, &start.join_data, start.snapshot.as_deref())?;
                 recorder.write_frame(frame.number, frame.payload)
             });
+            self.is_drawing = true;
         }
         Ok(self.machine.frame())
     }
@@ -91,9 +94,11 @@ impl Follower {
     /// Reports the frame as done, with a hash of the state that it left if desyncs are to be
     /// detected. Does not wait.
     pub fn end_frame(&mut self, state_hash: Option<u64>) -> Result<(), Error> {
-        self.machine.end_frame(now(), state_hash);
-        self.flush();
-        self.hooks.record(|recorder| recorder.write_hash(state_hash));
+        if std::mem::take(&mut self.is_drawing) {
+            self.machine.end_frame(now(), state_hash);
+            self.flush();
+            self.hooks.record(|recorder| recorder.write_hash(state_hash));
+        }
         unless_finished(self.check_running())
     }
 

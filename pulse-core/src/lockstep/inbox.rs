@@ -5,6 +5,10 @@ use std::ops::Range;
 const PREFIX_BYTES: usize = 4;
 const INITIAL_BYTES: usize = 2048;
 
+/// Reads start on a cache line. Large allocations begin 16 bytes into a page, and on some
+/// processors the kernel's copy to such an address is over ten times slower.
+const ALIGNMENT: usize = 64;
+
 /// A length prefix was over the limit.
 #[derive(Debug)]
 pub(super) struct Oversized;
@@ -20,12 +24,13 @@ pub(super) struct Inbox {
 impl Inbox {
     /// Room for the next read; never empty.
     pub(super) fn room(&mut self) -> &mut [u8] {
-        if self.unread.start > 0 {
-            self.bytes.copy_within(self.unread.clone(), 0);
-            self.unread = 0..self.unread.len();
-        }
-        if self.unread.end == self.bytes.len() {
+        if self.unread.len() + ALIGNMENT >= self.bytes.len() {
             self.bytes.resize((self.bytes.len() * 2).max(INITIAL_BYTES), 0);
+        }
+        let front = self.bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        if self.unread.start != front {
+            self.bytes.copy_within(self.unread.clone(), front);
+            self.unread = front..front + self.unread.len();
         }
         &mut self.bytes[self.unread.end..]
     }
