@@ -84,7 +84,9 @@ impl Leader {
     /// open is ended first.
     pub fn begin_frame(&mut self, payload: &[u8]) -> Result<u64, Error> {
         self.wait_for_followers()?;
-        let number = self.machine.begin_frame(now(), payload)?;
+        let number = self.machine.begin_frame_with(now(), payload, |link, parts| {
+            self.sockets.as_ref().map_or(0, |sockets| sockets.write_parts(link, parts))
+        })?;
         self.flush()?;
         self.hooks.record(|recorder| recorder.write_frame(number, payload));
         self.wait_until(|machine| !machine.is_sending())?;

@@ -1,17 +1,24 @@
 //! The leader's sockets, all waited on together so that a dead node cannot hide behind a slow one.
 
 use std::io::ErrorKind::{ConnectionAborted, Interrupted, WouldBlock};
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Registry, Token};
 use pulse_core::lockstep::{Leader, Link};
+use socket2::SockRef;
 
 use crate::system::{self, now};
 
 const LISTENER: Token = Token(usize::MAX);
+
+/// Writing to a dead follower must not raise SIGPIPE in an engine that does not ignore it.
+#[cfg(target_os = "linux")]
+const SEND_FLAGS: i32 = libc::MSG_NOSIGNAL;
+#[cfg(not(target_os = "linux"))]
+const SEND_FLAGS: i32 = 0;
 
 #[derive(Debug)]
 pub(super) struct Sockets {
@@ -114,6 +121,16 @@ impl Sockets {
         let link = machine.handle_connected(now(), peer);
         self.slots[slot] = Some(Socket { stream, link, is_blocked: false, has_hung_up: false });
         Ok(())
+    }
+
+    /// Writes both parts in one call, and says how many bytes went. Whatever held up the rest is
+    /// met again by [`send`](Self::send).
+    pub(super) fn write_parts(&self, link: Link, parts: [&[u8]; 2]) -> usize {
+        let socket = self.slots.iter().flatten().find(|socket| socket.link == link);
+        socket.map_or(0, |socket| {
+            let socket = SockRef::from(&socket.stream);
+            socket.send_vectored_with_flags(&parts.map(IoSlice::new), SEND_FLAGS).unwrap_or(0)
+        })
     }
 
     /// Writes all that can be written without blocking, and closes what the machine is done with.

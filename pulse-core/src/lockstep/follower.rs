@@ -1,17 +1,19 @@
 //! A node that draws what the leader tells it to.
 
+mod receive;
+
 use std::ops::Range;
 use std::time::Duration;
 
 use super::event::EventQueue;
-use super::inbox::{Inbox, pour};
-use super::proof::{Nonces, Prover};
+use super::inbox::Inbox;
+use super::proof::Nonces;
 use super::timing::Stopwatch;
 use super::watch::{Verdict, Watch};
-use super::wire::{self, Hello, Introduction, ToFollower, ToLeader};
+use super::wire::{self, ToLeader};
 use super::{
-    Cause, ConfigError, Event, FollowerConfig, LEADER_NAME, LINGER, Loss, Phase, Refusal, Stall,
-    Stop, StopReason,
+    Cause, ConfigError, Event, FollowerConfig, LEADER_NAME, LINGER, Loss, Phase, Stall, Stop,
+    StopReason,
 };
 use crate::{Instant, Rng};
 
@@ -75,8 +77,10 @@ pub struct Follower {
     start: Option<Start>,
     /// The frame that is open, or next.
     number: u64,
-    /// A former buffer of the inbox, in which the payload arrived.
-    frame_buffer: Vec<u8>,
+    /// The payload lies where it arrived: in the inbox or, once the inbox has had to take in more,
+    /// in this former buffer of it.
+    set_aside: Vec<u8>,
+    payload_is_set_aside: bool,
     payload: Range<usize>,
     inbox: Inbox,
     outbox: Vec<u8>,
@@ -98,7 +102,8 @@ impl Follower {
             swap_barrier: false,
             start: None,
             number: 0,
-            frame_buffer: Vec::new(),
+            set_aside: Vec::new(),
+            payload_is_set_aside: false,
             payload: 0..0,
             inbox: Inbox::default(),
             outbox: Vec::new(),
@@ -133,110 +138,6 @@ impl Follower {
             }
             State::Stopped { linger_until, .. } => *linger_until = None,
             _ => self.lose_leader(Cause::Disconnected),
-        }
-    }
-
-    /// Takes in bytes from the leader, split in any way.
-    pub fn handle_bytes(&mut self, now: Instant, mut bytes: &[u8]) {
-        while !bytes.is_empty() {
-            let count = pour(&mut bytes, self.receive_buffer());
-            self.handle_received(now, count);
-        }
-    }
-
-    /// Room to read into, which saves the copy that [`handle_bytes`](Self::handle_bytes) makes.
-    /// Follow with [`handle_received`](Self::handle_received).
-    pub fn receive_buffer(&mut self) -> &mut [u8] {
-        self.inbox.room()
-    }
-
-    /// `count` bytes were read into the [`receive_buffer`](Self::receive_buffer).
-    pub fn handle_received(&mut self, now: Instant, count: usize) {
-        self.inbox.commit(count);
-        while !matches!(self.state, State::Offline { .. } | State::Stopped { .. }) {
-            let limit =
-                if self.is_calling() { wire::MAX_SMALL_MESSAGE } else { wire::MAX_LARGE_MESSAGE };
-            let understood = match self.inbox.next(limit) {
-                Ok(None) => return,
-                Ok(Some(body)) => self.handle_message(now, body).is_some(),
-                Err(_) => false,
-            };
-            match (understood, self.is_calling()) {
-                (true, _) => self.restart_watch(now),
-                (false, true) => self.end(StopReason::Refused(Refusal::NotLockstep)),
-                (false, false) => self.lose_leader(Cause::Protocol),
-            }
-        }
-        self.inbox.clear();
-    }
-
-    /// `None` if the message is malformed or out of turn.
-    fn handle_message(&mut self, now: Instant, body: Range<usize>) -> Option<()> {
-        let is_calling = self.is_calling();
-        match (wire::decode(self.inbox.body(body.clone()))?, &self.state) {
-            (ToFollower::Challenge { magic: wire::MAGIC, nonce }, State::Connected) => {
-                self.introduce(nonce);
-            }
-            (ToFollower::Refused(refusal), _) if is_calling => {
-                self.end(StopReason::Refused(refusal));
-            }
-            (ToFollower::Seated { proof, swap_barrier }, &State::Introduced(nonces)) => {
-                self.swap_barrier = swap_barrier;
-                self.take_seat(proof == self.proof(Prover::Leader, nonces));
-            }
-            _ if is_calling => return None,
-            (ToFollower::Start { frame, join_data, snapshot }, State::Seated) => {
-                let snapshot = snapshot.map(<[u8]>::to_vec);
-                self.start = Some(Start { frame, join_data: join_data.to_vec(), snapshot });
-                self.number = frame;
-                self.stopwatch = Stopwatch::starting(now);
-                self.state = State::BetweenFrames;
-            }
-            (ToFollower::Frame { frame, payload }, State::BetweenFrames)
-                if frame == self.number =>
-            {
-                self.payload = body.end - payload.len()..body.end;
-                self.inbox.trade_buffer(&mut self.frame_buffer);
-                self.watch.reset();
-                self.stopwatch.waited_until(now);
-                self.state = State::Drawing;
-            }
-            (ToFollower::Release { frame }, State::AtBarrier) if frame == self.number => {
-                self.stopwatch.waited_until(now);
-                self.state = State::Presenting;
-            }
-            // This node ended the frame without waiting at the barrier.
-            (ToFollower::Release { .. }, State::BetweenFrames) | (ToFollower::Waiting, _) => {}
-            (ToFollower::Busy(span), _) => self.watch.grant(now, span),
-            (ToFollower::Dropped(loss), _) => self.events.push(Event::Dropped(loss)),
-            (ToFollower::Stop(stop), _) => self.state = State::Stopped { stop, linger_until: None },
-            _ => return None,
-        }
-        Some(())
-    }
-
-    fn introduce(&mut self, leader_nonce: u64) {
-        let nonces = Nonces { leader: leader_nonce, follower: self.rng.next_u64() };
-        self.send(&ToLeader::Hello(Hello::Current(Introduction {
-            name: self.config.name.clone(),
-            build_id: self.config.terms.build_id.clone(),
-            layout_hash: self.config.terms.layout_hash,
-            nonce: nonces.follower,
-            proof: self.proof(Prover::Follower, nonces),
-        })));
-        self.state = State::Introduced(nonces);
-    }
-
-    fn proof(&self, prover: Prover, nonces: Nonces) -> Option<u64> {
-        self.config.terms.key.map(|key| key.prove(prover, nonces, &self.config.name))
-    }
-
-    fn take_seat(&mut self, leader_is_genuine: bool) {
-        if leader_is_genuine {
-            self.events.push(Event::Joined { node: self.config.name.clone() });
-            self.state = State::Seated;
-        } else {
-            self.end(StopReason::Refused(Refusal::Secret));
         }
     }
 
@@ -296,7 +197,11 @@ impl Follower {
     pub fn frame(&self) -> Option<Frame<'_>> {
         matches!(self.state, State::Drawing | State::AtBarrier | State::Presenting).then(|| Frame {
             number: self.number,
-            payload: &self.frame_buffer[self.payload.clone()],
+            payload: if self.payload_is_set_aside {
+                &self.set_aside[self.payload.clone()]
+            } else {
+                self.inbox.body(self.payload.clone())
+            },
         })
     }
 

@@ -171,6 +171,15 @@ pub(super) fn encode<'a>(message: &impl Field<'a>, out: &mut Vec<u8>) {
     out[prefix..body].copy_from_slice(&length.to_le_bytes());
 }
 
+/// Replaces `out` with all that precedes the payload in a `Frame` message.
+pub(super) fn encode_frame_head(frame: u64, payload: &[u8], out: &mut Vec<u8>) {
+    out.clear();
+    encode(&ToFollower::Frame { frame, payload: &[] }, out);
+    let (length, last) = (payload.len() as u32, out.len() - 4);
+    out[..4].copy_from_slice(&(last as u32 + length).to_le_bytes());
+    out[last..].copy_from_slice(&length.to_le_bytes());
+}
+
 /// The message that is exactly `body`.
 pub(super) fn decode<'a, M: Field<'a>>(mut body: &'a [u8]) -> Option<M> {
     M::take(&mut body).filter(|_| body.is_empty())

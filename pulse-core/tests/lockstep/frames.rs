@@ -77,6 +77,23 @@ fn the_end_of_the_show_carries_its_last_frame() {
 }
 
 #[test]
+fn a_frame_written_in_part_is_completed_and_outlasts_later_messages() {
+    for taken in 0..=22 {
+        let mut rig = Rig::started(|config| config);
+        let write = |link, parts: [&[u8]; 2]| {
+            let node = rig.nodes.iter_mut().find(|node| node.link == link).unwrap();
+            node.machine.handle_bytes(rig.now, &parts.concat()[..taken]);
+            taken
+        };
+        rig.leader.begin_frame_with(rig.now, b"input", write).unwrap();
+        assert_eq!(rig.leader.is_sending(), taken < 22);
+        (0..5).for_each(|_| rig.leader.announce_long_frame(rig.now, SECOND));
+        rig.settle();
+        assert!(rig.nodes.iter().all(|node| node.machine.frame().unwrap().payload == b"input"));
+    }
+}
+
+#[test]
 fn lengths_are_capped_before_anything_is_allocated() {
     let mut rig = Rig::started(|config| config);
     let too_large = vec![0; MAX_PAYLOAD_BYTES + 1];

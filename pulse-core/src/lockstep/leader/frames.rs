@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::seat::{Seat, Step};
-use super::{HEARTBEAT_INTERVAL, Leader, Stage};
+use super::{HEARTBEAT_INTERVAL, Leader, Link, Stage};
 use crate::Instant;
 use crate::lockstep::timing::{Sample, Stopwatch};
-use crate::lockstep::wire::{ToFollower, ToLeader};
+use crate::lockstep::wire::{self, ToFollower, ToLeader};
 use crate::lockstep::{Desync, Event, MAX_PAYLOAD_BYTES, Stop};
 
 /// Why a payload was not sent.
@@ -44,12 +44,38 @@ impl Leader {
 
     /// Opens the next frame with `payload`, and returns its number.
     pub fn begin_frame(&mut self, now: Instant, payload: &[u8]) -> Result<u64, FrameError> {
+        self.begin_frame_with(now, payload, |_, _| 0)
+    }
+
+    /// As [`begin_frame`](Self::begin_frame), but first offers each link its bytes, in two parts.
+    /// `write` says how many it took without blocking. The payload is copied only if some are
+    /// left, and those come out of [`poll_transmit`](Self::poll_transmit).
+    pub fn begin_frame_with(
+        &mut self,
+        now: Instant,
+        payload: &[u8],
+        mut write: impl FnMut(Link, [&[u8]; 2]) -> usize,
+    ) -> Result<u64, FrameError> {
         self.check_sendable(payload.len())?;
-        self.frame_packet.replace(&ToFollower::Frame { frame: self.number, payload });
+        wire::encode_frame_head(self.number, payload, &mut self.frame_head);
+        let mut is_copied = false;
         for seat in self.seats.iter_mut().filter(|seat| seat.step.is_in_show()) {
             seat.step = Step::Drawing;
             seat.watch.start(now, self.config.limits.for_frame(seat.first_frame == self.number));
-            self.links.send(seat.link, &self.frame_packet);
+            let Some(connection) = seat.link.and_then(|link| self.links.get_mut(link)) else {
+                continue;
+            };
+            let written = match connection.unsent() {
+                None => write(connection.link, [&self.frame_head, payload]),
+                Some(_) => 0,
+            };
+            if written < self.frame_head.len() + payload.len() {
+                if !std::mem::replace(&mut is_copied, true) {
+                    self.frame_packet.replace(&ToFollower::Frame { frame: self.number, payload });
+                }
+                connection.send(&self.frame_packet);
+                connection.handle_sent(written);
+            }
         }
         self.heartbeat_at = now + HEARTBEAT_INTERVAL;
         self.stage = Stage::Open(OpenFrame {
