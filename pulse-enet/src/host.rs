@@ -57,9 +57,10 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(25);
 const IDLE_SERVICE: Duration = Duration::from_millis(250);
 /// How long a connection may take to open, or to close.
 const LINGER: Duration = Duration::from_secs(5);
-/// Requests can be forged, so a new one pushes out the oldest instead of being refused.
-const MAX_ACCEPTING: usize = 1024;
-const MAX_ACCEPTING_PER_IP: usize = 128;
+/// Connections that are opening or closing. Requests can be forged and goodbyes left unanswered,
+/// so a new request pushes out the oldest of these instead of being refused.
+const MAX_IN_TRANSITION: usize = 1024;
+const MAX_IN_TRANSITION_PER_IP: usize = 128;
 const MAX_REORDERING: usize = 32 << 10;
 /// The backlog at which a peer is reported as congested; it recovers at half of this.
 const CONGESTED_BACKLOG: usize = 128 << 10;
@@ -136,8 +137,8 @@ pub struct Host {
     peers: Vec<Option<Box<Peer>>>,
     /// Reused oldest first, so that a late datagram rarely finds its slot taken.
     free: VecDeque<u16>,
-    /// The slots in [`Phase::Accepting`], oldest first.
-    accepting: VecDeque<u16>,
+    /// The slots that are opening or closing, oldest first.
+    in_transition: VecDeque<u16>,
     /// The slot of the last message sent, which may still be inside ENet.
     sending_to: Option<u16>,
     /// Connections ended inside `send`, which has nobody to tell.
@@ -161,7 +162,7 @@ impl Host {
             limits: Limits { message: Self::MAX_MESSAGE, reordering: MAX_REORDERING, timeout },
             peers: std::iter::repeat_with(|| None).take(Self::MAX_CONNECTIONS).collect(),
             free: (0..wire::PEER_ID).collect(),
-            accepting: VecDeque::new(),
+            in_transition: VecDeque::new(),
             sending_to: None,
             overflowed: Vec::new(),
             outbox: Outbox::default(),
@@ -197,7 +198,7 @@ impl Host {
         });
         peer.collect(&mut self.outbox);
         if peer.phase != before {
-            self.accepting.retain(|&slot| slot != connection.slot());
+            self.in_transition.retain(|&slot| slot != connection.slot());
         }
         match outcome {
             _ if peer.connection.is_ended() => self.release(connection.slot(), on_event),
@@ -219,7 +220,7 @@ impl Host {
         let request = wire::u32_at(command.fields, 40).filter(|_| command.kind == wire::CONNECT)?;
 
         let (mut from_this_ip, mut oldest_from_this_ip) = (0, None);
-        let waiting = self.accepting.iter().flat_map(|&slot| &self.peers[usize::from(slot)]);
+        let waiting = self.in_transition.iter().flat_map(|&slot| &self.peers[usize::from(slot)]);
         for peer in waiting.filter(|peer| peer.address().ip() == from.ip()) {
             let repeated =
                 matches!(peer.phase, Phase::Accepting { request: r, .. } if r == request);
@@ -229,10 +230,10 @@ impl Host {
             from_this_ip += 1;
             oldest_from_this_ip.get_or_insert(peer.id.slot());
         }
-        let crowded = self.free.is_empty() || self.accepting.len() >= MAX_ACCEPTING;
+        let crowded = self.free.is_empty() || self.in_transition.len() >= MAX_IN_TRANSITION;
         let pushed_out = oldest_from_this_ip
-            .filter(|_| from_this_ip >= MAX_ACCEPTING_PER_IP)
-            .or(self.accepting.front().copied().filter(|_| crowded));
+            .filter(|_| from_this_ip >= MAX_IN_TRANSITION_PER_IP)
+            .or(self.in_transition.front().copied().filter(|_| crowded));
         if let Some(slot) = pushed_out {
             self.release(slot, |_| {});
         }
@@ -243,17 +244,17 @@ impl Host {
         let connection = Connection::accept(now, dialect, self.limits);
         let peer = Peer::new(now, id, from, request, connection);
         self.peers[usize::from(slot)] = Some(Box::new(peer));
-        self.accepting.push_back(slot);
+        self.in_transition.push_back(slot);
         Some(slot)
     }
 
     fn release(&mut self, slot: u16, mut on_event: impl FnMut(HostEvent<'_>)) {
         let Some(peer) = self.peers[usize::from(slot)].take() else { return };
         self.free.push_back(slot);
-        match peer.phase {
-            Phase::Accepting { .. } => self.accepting.retain(|&other| other != slot),
-            Phase::Open => on_event(HostEvent::Closed { connection: peer.id, code: None }),
-            Phase::Closing { .. } => {}
+        if peer.phase == Phase::Open {
+            on_event(HostEvent::Closed { connection: peer.id, code: None });
+        } else {
+            self.in_transition.retain(|&other| other != slot);
         }
     }
 
@@ -325,6 +326,7 @@ impl Host {
     pub fn close(&mut self, now: Instant, connection: ConnectionId, code: DisconnectCode) {
         if let Some(peer) = open_peer(&mut self.peers, connection) {
             peer.phase = Phase::Closing { since: now };
+            self.in_transition.push_back(connection.slot());
             peer.connection.close(now, code);
             peer.collect(&mut self.outbox);
         }

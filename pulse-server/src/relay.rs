@@ -15,6 +15,7 @@ mod handshake;
 mod inspect;
 mod observer;
 mod outbox;
+mod shedder;
 mod space;
 mod stats;
 mod view;
@@ -32,6 +33,7 @@ use self::client::{Client, Role};
 pub use self::inspect::ClientInfo;
 use self::observer::{Round, Scratch};
 use self::outbox::Outbox;
+use self::shedder::Shedder;
 use self::space::{Realms, Space};
 pub use self::stats::Stats;
 pub(crate) use self::stats::{Inbound, Outbound};
@@ -43,8 +45,6 @@ const AUTH_TIMEOUT: Duration = Duration::from_secs(30);
 const STALL: Duration = Duration::from_millis(250);
 /// How long after a stall the pile may take to read.
 const STALL_GRACE: Duration = Duration::from_secs(1);
-/// However loaded the relay is, each observer gets this many deltas a tick.
-const MIN_SHARE: u32 = 4;
 
 /// A client's place in the relay's tables, which is also its subject id on the wire.
 type Slot = u16;
@@ -111,8 +111,7 @@ pub struct Relay {
     next_tick: Instant,
     /// When the latest stall began, and until when it excuses a burst.
     stall: (Instant, Instant),
-    /// How many deltas an observer may have this tick.
-    share: u32,
+    shedder: Shedder,
     space: Space,
     scratch: Scratch,
     outbox: Outbox,
@@ -138,7 +137,7 @@ impl Relay {
             realms: Realms::default(),
             next_tick: now,
             stall: (now, now),
-            share: full_share(&config),
+            shedder: Shedder::new(config.max_deltas_per_second / TICKS_PER_SECOND),
             space: Space::default(),
             scratch: Scratch::new(Config::MAX_CLIENTS),
             outbox: Outbox::default(),
@@ -214,12 +213,7 @@ impl Relay {
     /// Tells the relay, once a tick, what fraction of the time its thread was busy. Near 1, it
     /// updates far avatars less often until the load falls. Without this it never sheds load.
     pub fn handle_load(&mut self, busy: f32) {
-        if busy > 0.85 {
-            self.share = (self.share - self.share / 8 - 1).max(MIN_SHARE);
-        } else if busy < 0.7 {
-            self.share += self.share / 16 + 1;
-        }
-        self.share = self.share.min(full_share(&self.config));
+        self.shedder.handle_load(busy);
     }
 
     /// Replaces the ban list, and disconnects whoever is on the new one.
@@ -271,7 +265,7 @@ impl Relay {
         self.stats.visible_pairs = 0;
         let mut round = Round {
             number: self.stats.ticks,
-            share: self.share,
+            share: self.shedder.share(),
             space: &self.space,
             avatars: &mut self.avatars,
             scratch: &mut self.scratch,
@@ -339,8 +333,4 @@ impl Relay {
         }
         Some(client.connection)
     }
-}
-
-fn full_share(config: &Config) -> u32 {
-    (config.max_deltas_per_second / TICKS_PER_SECOND).max(1)
 }

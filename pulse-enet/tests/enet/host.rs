@@ -236,6 +236,21 @@ fn requests_that_never_complete_neither_fill_the_host_nor_stay() {
 }
 
 #[test]
+fn goodbyes_that_are_never_answered_do_not_fill_the_host() {
+    let (request, now) = (&recorded("client")[0], Instant::from_start(Duration::from_secs(1)));
+    let mut host = Host::new(Duration::from_secs(30));
+    for port in 1000..6000 {
+        host.handle_datagram(now, address(port), request, |_| {});
+        let answer = host.poll_transmit(now).unwrap().1;
+        let acknowledgement = [answer[8], answer[9], 1, 0xff, 0, 1, 0, 1, answer[2], answer[3]];
+        let mut heard = Heard::default();
+        host.handle_datagram(now, address(port), &acknowledgement, |event| heard.note(event));
+        host.close(now, heard.connection.unwrap(), DisconnectCode::PreAuthIpLimit);
+        while host.poll_transmit(now).is_some() {}
+    }
+}
+
+#[test]
 fn a_datagram_from_another_address_cannot_speak_for_a_client() {
     let mut pair = Pair::connected();
     let disconnect = [pair.header[0] & 0x3f, pair.header[1], 0x44, 0xff, 0, 0, 0, 0, 0, 0];

@@ -105,6 +105,13 @@ fn localhost_finds_a_server_on_either_family() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_name_goes_through_the_systems_resolver() {
+    // To Rust this is a name. The resolver reads it as 127.0.0.1 without asking any server.
+    Rig::dial("127.0.0.1:0", "127.1", Transport::new()).hears("Connected");
+}
+
+#[test]
 fn a_closed_port_fails_the_attempt() {
     let mut rig = Rig::dial("127.0.0.1:0", "127.0.0.1", Transport::new());
     // Connected elsewhere, the socket keeps the port ours but refuses the transport's datagrams.

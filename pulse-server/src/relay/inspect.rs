@@ -23,7 +23,7 @@ impl Relay {
             clients: self.slots.len(),
             pending: self.pending.total(),
             visible_pairs: if self.slots.is_empty() { 0 } else { self.stats.visible_pairs },
-            delta_allowance: self.share * TICKS_PER_SECOND,
+            delta_allowance: self.shedder.share() * TICKS_PER_SECOND,
             ..self.stats.clone()
         }
     }

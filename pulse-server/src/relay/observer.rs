@@ -225,9 +225,9 @@ impl Observer {
     }
 
     fn send_deltas(&mut self, to: ConnectionId, sight: Sight, round: &mut Round) {
-        let share = round.share * if sight.is_player() { 1 } else { LISTENER_SHARES };
+        let share = round.share.saturating_mul(if sight.is_player() { 1 } else { LISTENER_SHARES });
         // Clients send at 10 Hz, so a crowd's deltas may all fall on every other tick.
-        self.credit = (self.credit + share).min(2 * share);
+        self.credit = self.credit.min(share).saturating_add(share);
         let due = &mut round.scratch.due;
         let granted = due.len().min(self.credit as usize);
         self.credit -= granted as u32;

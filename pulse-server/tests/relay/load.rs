@@ -35,14 +35,21 @@ fn past_the_allowance_far_avatars_slow_first_and_all_end_up_right() {
 
 #[test]
 fn a_busy_relay_sheds_deltas_but_not_events_and_recovers() {
-    let mut stage = row(Config::new());
+    let mut stage = Stage::new();
+    (0..50).for_each(|_| _ = stage.join(0.0, 0.0));
+    (0..3).for_each(|_| stage.relay.handle_load(1.0));
+    assert_eq!(stage.relay.stats().delta_allowance, 2400);
     (0..40).for_each(|_| stage.relay.handle_load(1.0));
-    assert_eq!(stage.relay.stats().delta_allowance, 80);
-    turn(&mut stage, 10);
-    assert!(stage.relay.stats().deltas_deferred > 0);
-    stage.send(24, emote("wave", None, at(24.0, 0.0)));
+    assert_eq!(stage.relay.stats().delta_allowance, 640);
+    for step in 1..=5 {
+        (0..50).for_each(|who| stage.send(who, turning(0.0, step)));
+        stage.story(0);
+        stage.ticks(1);
+    }
+    assert_eq!(stage.clients[0].log.len(), 32);
+    (0..50).for_each(|who| stage.send(who, emote("wave", None, at(0.0, 0.0))));
     stage.ticks(1);
-    assert_eq!(stage.seen(0, 24).emote.as_deref(), Some("wave"));
+    assert!(stage.clients[0].view.values().all(|seen| seen.emote.is_some()));
     (0..60).for_each(|_| stage.relay.handle_load(0.2));
     assert_eq!(stage.relay.stats().delta_allowance, 2400);
 }
