@@ -75,6 +75,7 @@ fn the_demo_keeps_nine_processes_in_step_and_replays() {
     let args = "demo --followers 8 --frames 600 --fps 200 --png walls.png --record show.rec";
     let summary = cave(folder.path(), args).end().summary(0);
     assert_eq!([&summary["frames"], &summary["followers"], &summary["desyncs"]], [600, 8, 0]);
+    assert!(summary["avatars"].as_u64() > Some(0));
     let nodes = summary["nodes"].as_array().unwrap();
     let hash = nodes[0]["state_hash"].as_str().unwrap();
     assert_eq!(nodes.iter().filter(|node| node["state_hash"] == hash).count(), 9);

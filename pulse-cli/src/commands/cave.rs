@@ -1,6 +1,7 @@
 //! `pulse cave`.
 
 mod check;
+mod crowd;
 mod demo;
 mod director;
 mod follow;
@@ -20,6 +21,7 @@ use lockstep::recording::Recorder;
 use lockstep::{Error, Limits};
 
 use crate::failure::{Failure, Outcome};
+use crate::live::seconds;
 use crate::output::Output;
 
 /// The name of the show, and its revision: nodes and recordings of another would desync.
@@ -80,11 +82,6 @@ impl NodeArgs {
         }
         limits
     }
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let span = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    span.filter(|span| !span.is_zero()).ok_or("expected a positive number of seconds")
 }
 
 fn load_layout(path: &Path) -> Outcome<Layout> {

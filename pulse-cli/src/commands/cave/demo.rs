@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use lockstep::layout::Layout;
 use lockstep::{LeaderConfig, Limits};
 
+use super::crowd::Crowd;
 use super::lead::{ShowArgs, Stage};
 use super::picture::Picture;
 use super::{SECRET_VARIABLE, director, sheet, summary};
@@ -56,6 +57,7 @@ pub(super) fn run(args: Args, output: Output) -> Outcome {
     let mut limits = Limits::default();
     limits.join = limits.join.give_up_after(JOIN_DEADLINE);
     let config = LeaderConfig::named(&names).with_secret(&secret).with_limits(limits);
+    let mut crowd = Crowd::gather()?;
     let stage = Stage::open("127.0.0.1:0", config, &layout, &args.show, args.record.clone())?;
 
     let folder = args.png.as_ref().map(|_| tempfile::tempdir()).transpose()?;
@@ -73,9 +75,9 @@ pub(super) fn run(args: Args, output: Output) -> Outcome {
         followers.0.push(child);
     }
 
-    let (report, outcome) = stage.perform(Some(args.frames), |_| Ok(()));
+    let (report, outcome) = stage.perform(Some(args.frames), |bundle| crowd.add_to(bundle));
     followers.wait(if outcome.is_ok() { EXIT_DEADLINE } else { ABORT_DEADLINE });
-    summary::print(&report, None, output).and(outcome)?;
+    summary::print(&report, Some(crowd.carried), output).and(outcome)?;
     if let (Some(path), Some(folder), 1..) = (&args.png, &folder, report.frames) {
         save_sheet(&layout, folder.path(), report.frames - 1, path)?;
     }

@@ -77,7 +77,7 @@ pub(super) fn run(args: Args, output: Output) -> Outcome {
     }
     let stage = Stage::open(&args.bind, config, &layout, &args.show, args.node.record)?;
     output.line(format_args!("listening on {}", stage.address()))?;
-    let (report, outcome) = stage.perform(args.frames, |_| Ok(()));
+    let (report, outcome) = stage.perform(args.frames, |_| ());
     summary::print(&report, None, output).and(outcome).and(summary::verdict(&report))
 }
 
@@ -126,7 +126,7 @@ impl Stage {
     pub(super) fn perform(
         mut self,
         frames: Option<u64>,
-        extend: impl FnMut(&mut Bundle) -> Outcome,
+        extend: impl FnMut(&mut Bundle),
     ) -> (Report, Outcome) {
         match self.run_frames(frames.unwrap_or(u64::MAX), extend) {
             Ok(()) => (self.leader.finish(), Ok(())),
@@ -134,11 +134,7 @@ impl Stage {
         }
     }
 
-    fn run_frames(
-        &mut self,
-        frames: u64,
-        mut extend: impl FnMut(&mut Bundle) -> Outcome,
-    ) -> Outcome {
+    fn run_frames(&mut self, frames: u64, mut extend: impl FnMut(&mut Bundle)) -> Outcome {
         if !carry_on(self.leader.wait_for_followers())? {
             return Ok(());
         }
@@ -152,7 +148,7 @@ impl Stage {
                 carry_on(self.leader.supply_snapshot(&self.show.snapshot()?))?;
             }
             let bundle = director.next_bundle();
-            extend(bundle)?;
+            extend(bundle);
             bundle.encode(&mut payload);
             if !carry_on(self.leader.begin_frame(&payload).map(drop))? {
                 break;
