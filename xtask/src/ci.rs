@@ -1,0 +1,156 @@
+//! `cargo xtask ci`: every check that a change must pass.
+
+mod dependencies;
+mod portability;
+mod toolchain;
+mod workspace;
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use crate::shell::{self, cache, command, root};
+use crate::{codegen, interop};
+
+type Step = (&'static str, fn() -> Result<()>);
+
+/// Quick ones first, so that a slip shows early.
+const STEPS: [Step; 14] = [
+    ("fmt", format),
+    ("codegen", || codegen::run(codegen::Mode::Check)),
+    ("dependencies", dependencies::check),
+    ("check", || shell::run(&mut command("cargo check --workspace --all-targets"))),
+    ("clippy", || clippy(command("cargo clippy --workspace --all-targets"))),
+    ("test", || shell::run(&mut command("cargo test --workspace"))),
+    ("docs", || document(command("cargo doc --workspace"))),
+    ("features", each_feature_alone),
+    ("standalone", standalone),
+    ("msrv", portability::oldest_compilers),
+    ("wasm", portability::wasm_and_no_std),
+    ("sdk", sdk),
+    ("package", package),
+    ("interop", || interop::run(&[])),
+];
+
+/// Its build downloads libwebrtc, so it has a step of its own.
+const SDK_FEATURE: &str = "sdk";
+
+/// Runs the steps named before `--skip`, or all of them, except those named after it. A failure
+/// does not stop the later ones.
+pub(crate) fn run(arguments: &[&str]) -> Result<()> {
+    let mut report = Vec::new();
+    let mut failed = Vec::new();
+    for (name, step) in select(arguments)? {
+        eprintln!("== {name}");
+        let start = Instant::now();
+        let outcome = step();
+        let verdict = if outcome.is_ok() { "ok" } else { "FAILED" };
+        report.push(format!("{name:<13}{verdict:<7}{:>5} s", start.elapsed().as_secs()));
+        if let Err(error) = outcome {
+            eprintln!("error: {error:#}");
+            failed.push(name);
+        }
+    }
+    println!("{}", report.join("\n"));
+    ensure!(failed.is_empty(), "to repeat what failed: cargo xtask ci {}", failed.join(" "));
+    Ok(())
+}
+
+fn select(arguments: &[&str]) -> Result<Vec<Step>> {
+    let mut lists = arguments.splitn(2, |&word| word == "--skip");
+    let (only, skip) = (lists.next().unwrap_or_default(), lists.next().unwrap_or_default());
+    let known = STEPS.map(|(name, _)| name);
+    for name in only.iter().chain(skip) {
+        ensure!(known.contains(name), "no step is named {name}; there are: {}", known.join(", "));
+    }
+    let is_wanted = |name| (only.is_empty() || only.contains(&name)) && !skip.contains(&name);
+    Ok(STEPS.into_iter().filter(|&(name, _)| is_wanted(name)).collect())
+}
+
+fn format() -> Result<()> {
+    shell::run(&mut command("cargo fmt --all --check"))?;
+    for folder in projects(&["examples/bevy", "examples/no-std", "fuzz"]) {
+        shell::run(command("cargo fmt --check").current_dir(folder))?;
+    }
+    Ok(())
+}
+
+/// A workspace build turns on every feature that any member wants, which hides what a crate lacks
+/// when it is used alone.
+fn each_feature_alone() -> Result<()> {
+    for member in workspace::published()? {
+        let features = member.features.iter().map(String::as_str);
+        for feature in features.filter(|&name| name != "default" && name != SDK_FEATURE).chain([""])
+        {
+            let mut cargo = command("cargo clippy --no-default-features --package");
+            cargo.arg(&member.name).arg(format!("--features={feature}"));
+            clippy(cargo)?;
+        }
+    }
+    Ok(())
+}
+
+/// The projects outside the workspace, which borrow its build folder.
+fn standalone() -> Result<()> {
+    for folder in projects(&["examples/bevy", "fuzz"]) {
+        let mut cargo = command("cargo clippy --all-targets --target-dir");
+        cargo.arg(workspace::target_folder()?).current_dir(folder);
+        clippy(cargo)?;
+    }
+    Ok(())
+}
+
+/// `DOCS_RS` keeps the SDK from downloading libwebrtc. What it leaves cannot be linked, so it stays
+/// out of the main build folder.
+fn sdk() -> Result<()> {
+    let with_sdk = |words| -> Result<_> {
+        let mut cargo = command(words);
+        cargo.args(["--package", "comms-livekit", "--features", SDK_FEATURE]);
+        cargo.env("DOCS_RS", "1").env("CARGO_TARGET_DIR", cache("build-sdk")?);
+        Ok(cargo)
+    };
+    clippy(with_sdk("cargo clippy")?)?;
+    document(with_sdk("cargo doc")?)
+}
+
+/// Without the builds, which `features` has all but done.
+fn package() -> Result<()> {
+    shell::run(&mut command("cargo package --workspace --exclude xtask --allow-dirty --no-verify"))
+}
+
+fn clippy(mut cargo: Command) -> Result<()> {
+    shell::run(cargo.args(["--", "--deny", "warnings"]))
+}
+
+fn document(mut cargo: Command) -> Result<()> {
+    shell::run(cargo.arg("--no-deps").env("RUSTDOCFLAGS", "--deny warnings"))
+}
+
+fn projects(folders: &[&str]) -> impl Iterator<Item = PathBuf> {
+    folders.iter().map(|folder| root().join(folder)).filter(|folder| folder.exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(arguments: &[&str]) -> Vec<&'static str> {
+        select(arguments).unwrap().into_iter().map(|(name, _)| name).collect()
+    }
+
+    #[test]
+    fn steps_are_chosen_and_skipped_by_name() {
+        assert_eq!(names(&[]).len(), STEPS.len());
+        assert_eq!(names(&["wasm", "fmt"]), ["fmt", "wasm"]);
+        let rest = names(&["--skip", "test", "interop"]);
+        assert!(rest.len() == STEPS.len() - 2 && !rest.contains(&"test"));
+    }
+
+    #[test]
+    fn a_misspelt_step_is_an_error() {
+        assert!(select(&["clipy"]).is_err());
+        assert!(select(&["--skip", "clipy"]).is_err());
+    }
+}

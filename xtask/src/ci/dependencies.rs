@@ -1,0 +1,29 @@
+//! What a project does not get when it depends on just one of our crates.
+
+use anyhow::{Result, ensure};
+
+use crate::shell::{capture, command};
+
+/// A crate, and what must be absent from its tree on every platform.
+const PROMISES: [(&str, &[&str]); 4] = [
+    ("lockstep", &["prost", "k256", "tokio"]),
+    ("pulse-core", &["tokio", "mio", "socket2", "rusty_enet"]),
+    ("pulse-enet", &["tokio", "pulse-server"]),
+    ("comms-livekit", &["rusty_enet", "pulse-server", "livekit"]),
+];
+
+pub(super) fn check() -> Result<()> {
+    for (package, banned) in PROMISES {
+        let mut cargo = command("cargo tree --edges no-dev --target all --prefix none --package");
+        let tree = capture(cargo.arg(package))?;
+        let names: Vec<_> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
+        ensure!(names.first() == Some(&package), "cannot read the tree of {package}");
+        for name in banned {
+            ensure!(
+                !names.contains(name),
+                "{package} depends on {name}; see `cargo tree --package {package} --invert {name}`"
+            );
+        }
+    }
+    Ok(())
+}

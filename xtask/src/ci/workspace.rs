@@ -1,0 +1,43 @@
+//! What Cargo knows of the workspace.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::shell::{capture, command};
+
+/// A crate that users depend on or install.
+pub(super) struct Member {
+    pub(super) name: String,
+    pub(super) rust_version: String,
+    pub(super) features: Vec<String>,
+}
+
+pub(super) fn published() -> Result<Vec<Member>> {
+    let metadata = metadata()?;
+    let packages = metadata["packages"].as_array().context("Cargo listed no packages")?;
+    packages.iter().filter(|package| package["publish"].is_null()).map(member).collect()
+}
+
+pub(super) fn target_folder() -> Result<PathBuf> {
+    Ok(text(&metadata()?, "target_directory")?.into())
+}
+
+fn member(package: &Value) -> Result<Member> {
+    let features = package["features"].as_object().context("Cargo listed no features")?;
+    Ok(Member {
+        name: text(package, "name")?,
+        rust_version: text(package, "rust_version")?,
+        features: features.keys().cloned().collect(),
+    })
+}
+
+fn metadata() -> Result<Value> {
+    let json = capture(&mut command("cargo metadata --format-version 1 --no-deps"))?;
+    Ok(serde_json::from_str(&json)?)
+}
+
+fn text(object: &Value, key: &str) -> Result<String> {
+    Ok(object[key].as_str().with_context(|| format!("Cargo reported no {key}"))?.to_owned())
+}
