@@ -6,6 +6,8 @@ mod codegen;
 mod interop;
 mod shell;
 
+use std::process::ExitCode;
+
 const USAGE: &str = "usage: cargo xtask TASK
 
   ci [STEP...] [--skip STEP...]
@@ -14,9 +16,9 @@ const USAGE: &str = "usage: cargo xtask TASK
   codegen [--check]    Regenerate pulse-proto from its .proto files, or fail if it is out of date
   interop [CHECK...]   Check against third-party programs; needs npm, Go and Python";
 
-fn main() -> anyhow::Result<()> {
+fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["ci", steps @ ..] => ci::run(steps),
         ["bench"] => bench::run(bench::Format::Table),
         ["bench", "--json"] => bench::run(bench::Format::TableThenJson),
@@ -25,7 +27,14 @@ fn main() -> anyhow::Result<()> {
         ["interop", names @ ..] => interop::run(names),
         _ => {
             eprintln!("{USAGE}");
-            std::process::exit(2)
+            return ExitCode::from(2);
+        }
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
         }
     }
 }
