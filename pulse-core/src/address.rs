@@ -1,12 +1,13 @@
 //! Wallet addresses, which name players everywhere.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
 use crate::text::Escaped;
 
 /// A 20-byte wallet address. It parses in any case and prints as `0x` and lower-case hex.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Address([u8; 20]);
 
 impl Address {
@@ -31,6 +32,23 @@ impl Address {
     /// The form for narrow displays, such as `0x1e93..452b`.
     pub fn short(&self) -> String {
         format!("0x{}..{}", hex::encode(&self.0[..2]), hex::encode(&self.0[18..]))
+    }
+}
+
+/// The order of the bytes. Tables of peers are searched for every delta, so the first eight are
+/// compared as one integer, which nearly always settles it.
+impl Ord for Address {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let head =
+            |address: &Self| u64::from_be_bytes(std::array::from_fn(|index| address.0[index]));
+        head(self).cmp(&head(other)).then_with(|| self.0[8..].cmp(&other.0[8..]))
+    }
+}
+
+impl PartialOrd for Address {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -1,4 +1,49 @@
 //! Sans-IO state machines for avatar sync, rooms, scene visibility and lockstep.
+//!
+//! Nothing here opens a socket, starts a thread or reads a clock. Most applications want the
+//! ready-made drivers, `pulse-enet` and `comms-livekit`; this is the loop that they run:
+//!
+//! ```
+//! # #[cfg(feature = "client")] {
+//! use pulse_core::identity::Identity;
+//! use pulse_core::link::{LinkCommand, LinkInput};
+//! use pulse_core::settings::{Settings, Switch};
+//! use pulse_core::{AvatarState, Client, Instant, UnixTime, WallClock};
+//!
+//! let (now, today) = (Instant::START, UnixTime::from_millis(1_800_000_000_000));
+//! let mut client = Client::builder(Settings::default()).build(now, WallClock::new(now, today), 1);
+//! client.switch(now, Switch::PulseServer("localhost:7777".parse().unwrap()));
+//! client.sign_in(now, Identity::guest([7; 32], today)); // use 32 random bytes
+//! client.join(now, "main".parse().unwrap());
+//!
+//! // Once a frame:
+//! client.set_state(now, &AvatarState::at([8.0, 0.0, 8.0])).unwrap();
+//! client.handle_timeout(now);
+//! while let Some(command) = client.poll_link_command(now) {
+//!     match command {
+//!         // A transport dials, and reports back whatever happens on the link.
+//!         LinkCommand::Connect { link, .. } => client.handle_link(now, link, LinkInput::Connected),
+//!         LinkCommand::Send { delivery, bytes } => println!("{delivery:?}: {} bytes", bytes.len()),
+//!         _ => {}
+//!     }
+//! }
+//! while let Some(event) = client.poll_event() {
+//!     println!("{event:?}");
+//! }
+//! for pose in client.peers().filter_map(|peer| peer.pose(now)) {
+//!     println!("draw an avatar at {:?}", pose.state.position);
+//! }
+//! # }
+//! ```
+//!
+//! `Client` only routes. Each module below is a machine that can be used alone, and all speak one
+//! vocabulary: `handle_*` and the setters take input, `poll_*` gives output, and `poll_timeout`
+//! says when to call `handle_timeout`. Calling in an odd order or draining late is safe.
+//!
+//! | Feature | Holds |
+//! |---|---|
+//! | `client` (default) | Everything but lockstep |
+//! | `lockstep` | The leader and follower of a render cluster, without protobuf or cryptography |
 
 mod rng;
 pub mod text;

@@ -1,27 +1,27 @@
 //! ENet transport for Pulse, and a ready-made client on it.
 //!
-//! [`Transport`] carries the bytes of `pulse_core`'s machines to a Pulse server and never blocks.
-//! [`host`] is the server's end. Both run on unmodified `rusty_enet`.
-//!
 //! ```no_run
-//! use pulse_core::link::{LinkCommand, LinkId, LinkInput};
-//! use pulse_enet::{Transport, Waiter};
+//! use pulse_core::AvatarState;
+//! use pulse_enet::PulseClient;
 //!
-//! let mut waiter = Waiter::new()?;
-//! let mut transport = Transport::new();
-//! transport.notify(&waiter, 0)?;
-//! let endpoint = "localhost:7777".parse()?;
-//! transport.handle_command(LinkCommand::Connect { link: LinkId::new(1), endpoint });
-//! while let Some(deadline) = transport.poll_timeout() {
-//!     waiter.wait(Some(deadline))?;
-//!     transport.poll(|_link, input| {
-//!         if let LinkInput::Message { bytes, .. } = input {
-//!             println!("{} bytes", bytes.len());
-//!         }
-//!     });
+//! let mut client = PulseClient::guest("localhost:7777".parse()?, "main".parse()?)?;
+//! loop {
+//!     let now = client.poll();
+//!     client.set_state(now, &AvatarState::at([8.0, 0.0, 8.0]))?;
+//!     while let Some(event) = client.poll_event() {
+//!         println!("{event:?}");
+//!     }
+//!     for pose in client.peers().filter_map(|peer| peer.pose(now)) {
+//!         println!("draw an avatar at {:?}", pose.state.position);
+//!     }
+//!     std::thread::sleep(std::time::Duration::from_millis(16));
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! [`PulseClient`] is polled by the game loop, and [`BackgroundClient`] by a thread of its own.
+//! Beneath them, [`Transport`] carries the bytes of any of `pulse_core`'s Pulse machines, and
+//! [`host`] is the server's end. All run on unmodified `rusty_enet`, and none blocks.
 
 mod background;
 mod client;

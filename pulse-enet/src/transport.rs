@@ -31,6 +31,26 @@ const FIRST_CHECK: Duration = Duration::from_millis(100);
 ///
 /// A reliable message is delivered or the link ends: one that cannot be queued is reported as
 /// [`LinkInput::Failed`].
+///
+/// ```no_run
+/// use pulse_core::link::{LinkCommand, LinkId, LinkInput};
+/// use pulse_enet::{Transport, Waiter};
+///
+/// let mut waiter = Waiter::new()?;
+/// let mut transport = Transport::new();
+/// transport.notify(&waiter, 0)?;
+/// let endpoint = "localhost:7777".parse()?;
+/// transport.handle_command(LinkCommand::Connect { link: LinkId::new(1), endpoint });
+/// while let Some(deadline) = transport.poll_timeout() {
+///     waiter.wait(Some(deadline))?;
+///     transport.poll(|_link, input| {
+///         if let LinkInput::Message { bytes, .. } = input {
+///             println!("{} bytes", bytes.len());
+///         }
+///     });
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Transport {
     timeout: Duration,

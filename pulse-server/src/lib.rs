@@ -16,6 +16,7 @@
 
 mod bans;
 mod config;
+pub mod memory;
 mod metrics;
 #[cfg(feature = "realm")]
 pub mod realm;

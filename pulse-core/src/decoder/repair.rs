@@ -49,14 +49,19 @@ impl Schedule {
         schedule
     }
 
+    /// The time since the last delta says nothing of the server's pace after a loss or a pause.
     #[inline]
-    pub(super) fn note_delta(&mut self, now: Instant, was_moving: bool) {
-        if was_moving {
+    pub(super) fn note_delta(&mut self, now: Instant, shows_pace: bool) {
+        if shows_pace {
             let micros =
                 now.micros_since(self.last_delta).min(LONGEST_INTERVAL_MICROS.into()) as u32;
             self.interval_micros = (3 * self.interval_micros + micros) / 4;
         }
         self.last_delta = now;
+    }
+
+    pub(super) fn last_delta(&self) -> Instant {
+        self.last_delta
     }
 
     /// The state is exact as of `now`; ask if nothing follows.

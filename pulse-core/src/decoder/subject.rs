@@ -124,15 +124,15 @@ impl Subject {
         if !is_newer(delta.new_seq, self.latest.sequence) {
             return None;
         }
-        if delta.baseline_seq != self.latest.sequence {
+        let follows_on = delta.baseline_seq == self.latest.sequence;
+        if !follows_on {
             self.open_gap(now, delta);
         }
         if self.gap.is_some() {
             self.guess_parcel(delta, grid);
         }
-        let was_moving = self.latest.codes.is_moving();
+        self.schedule.note_delta(now, follows_on && self.latest.codes.is_moving());
         write(&mut self.latest, &mut self.stamps, delta);
-        self.schedule.note_delta(now, was_moving);
         if self.gap.is_none() {
             self.schedule.expect_more(now, self.latest.codes.is_moving());
         }
@@ -174,7 +174,10 @@ impl Subject {
             || had_gap != self.gap.is_some();
         if self.gap.is_none() {
             if changed {
-                self.schedule.expect_more(now, self.latest.codes.is_moving());
+                // An answer that only fills a gap is no sign of life since the last delta.
+                let is_news = self.latest.sequence != before.sequence;
+                let heard = if is_news { now } else { self.schedule.last_delta() };
+                self.schedule.expect_more(heard, self.latest.codes.is_moving());
             }
         } else if cause == Cause::Repair {
             self.schedule.ask_at(now);

@@ -15,7 +15,7 @@ pub(crate) enum Issuer {
 }
 
 /// Asks for an auth chain that ends in a given text.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct SignRequest {
     ticket: Ticket,
     payload: String,
@@ -30,6 +30,13 @@ impl SignRequest {
     /// The text to sign, exactly as it is.
     pub fn payload(&self) -> &str {
         &self.payload
+    }
+}
+
+impl std::fmt::Debug for SignRequest {
+    /// The payload may hold a world's password.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SignRequest").field("ticket", &self.ticket).finish_non_exhaustive()
     }
 }
 

@@ -12,8 +12,8 @@ use ratatui::widgets::{Block, BorderType, Paragraph};
 use super::map::Map;
 use super::{View, keys};
 
-/// The Pulse line with a loopback endpoint, and the borders.
-const PANEL_COLUMNS: u16 = 66;
+/// The adapter line of a local realm, and the borders.
+const PANEL_COLUMNS: u16 = 68;
 
 /// All that one frame shows of the client.
 pub(super) struct Picture {

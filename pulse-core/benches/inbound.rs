@@ -1,0 +1,213 @@
+//! From the bytes of a walking delta to an updated, dequantized avatar, against prost's parse alone.
+//!
+//! The last line of output is JSON. Its ratio comes from alternating rounds, so that a change in
+//! the machine's load affects both sides alike.
+#![allow(clippy::disallowed_methods, reason = "a benchmark reads the clock")]
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use criterion::{Criterion, Throughput};
+use prost::Message as _;
+use pulse_core::decoder::Decoder;
+use pulse_core::identity::Identity;
+use pulse_core::link::{Delivery, LinkId, LinkInput};
+use pulse_core::profile::Profile;
+use pulse_core::scene::Scope;
+use pulse_core::settings::{Settings, Switch};
+use pulse_core::{Address, AvatarState, Client, Instant, Parcel, ParcelGrid, UnixTime, WallClock};
+use pulse_proto::pulse::server_message::Message;
+use pulse_proto::pulse::{
+    HandshakeResponse, PlayerJoined, PlayerState, PlayerStateDeltaTier0, PlayerStateFull,
+    ServerMessage,
+};
+
+const SUBJECTS: u32 = 1000;
+const STEPS: u32 = 100;
+const DELTAS: u32 = SUBJECTS * STEPS;
+const ROUNDS: usize = 41;
+const LINK: LinkId = LinkId::new(1);
+
+fn encode(message: Message) -> Vec<u8> {
+    ServerMessage { message: Some(message) }.encode_to_vec()
+}
+
+fn wallet(subject: u32) -> Address {
+    let mut rng = pulse_core::Rng::new(subject.into());
+    Address::from_bytes(std::array::from_fn(|_| rng.next_u64() as u8))
+}
+
+/// Each subject walks its own circle within parcel 0,0, at 1.5 to 4 m/s.
+fn state(subject: u32, step: u32) -> PlayerState {
+    let (radius, speed) = (3.0 + (subject % 5) as f32, 1.5 + (subject % 6) as f32 * 0.5);
+    let angle = subject as f32 + step as f32 * 0.1 * speed / radius;
+    PlayerState {
+        parcel_index: 48_488,
+        position_x: PlayerState::position_x_quantized(8.0 + radius * angle.sin()),
+        position_z: PlayerState::position_z_quantized(8.0 + radius * angle.cos()),
+        velocity_x: PlayerState::velocity_x_quantized(speed * angle.cos()),
+        velocity_z: PlayerState::velocity_z_quantized(-speed * angle.sin()),
+        rotation_y: PlayerState::rotation_y_quantized((angle.to_degrees() + 90.0) % 360.0),
+        state_flags: 1,
+        ..Default::default()
+    }
+}
+
+/// Ten seconds of a server that has been up for a day. A delta holds only what changed.
+struct Stream {
+    joins: Vec<Vec<u8>>,
+    deltas: Vec<(Instant, Vec<u8>)>,
+}
+
+impl Stream {
+    fn new() -> Self {
+        let (first_sequence, first_tick) = (5000, 86_400_000);
+        let joins = (0..SUBJECTS).map(|id| {
+            let full = PlayerStateFull {
+                subject_id: id,
+                sequence: first_sequence,
+                server_tick: first_tick,
+                state: Some(state(id, 0)),
+            };
+            encode(Message::PlayerJoined(PlayerJoined {
+                user_id: wallet(id).to_string(),
+                state: Some(full),
+                ..Default::default()
+            }))
+        });
+        let deltas = (0..DELTAS).map(|index| {
+            let (id, step) = (index % SUBJECTS, index / SUBJECTS + 1);
+            let (before, after) = (state(id, step - 1), state(id, step));
+            let changed = |field: fn(&PlayerState) -> u32| {
+                Some(field(&after)).filter(|code| *code != field(&before))
+            };
+            let delta = PlayerStateDeltaTier0 {
+                subject_id: id,
+                baseline_seq: first_sequence + step - 1,
+                new_seq: first_sequence + step,
+                server_tick: first_tick + step * 100,
+                position_x: changed(|state| state.position_x),
+                position_z: changed(|state| state.position_z),
+                velocity_x: changed(|state| state.velocity_x),
+                velocity_z: changed(|state| state.velocity_z),
+                rotation_y: changed(|state| state.rotation_y),
+                ..Default::default()
+            };
+            (
+                Instant::from_start(Duration::from_millis((step * 100).into())),
+                encode(Message::PlayerStateDelta(delta)),
+            )
+        });
+        Self { joins: joins.collect(), deltas: deltas.collect() }
+    }
+
+    fn time_prost(&self) -> Duration {
+        timed(|| {
+            for (_, bytes) in &self.deltas {
+                black_box(&ServerMessage::decode(bytes.as_slice()));
+            }
+        })
+    }
+
+    fn time_decoder(&self) -> Duration {
+        let mut decoder = Decoder::new(ParcelGrid::default());
+        for join in &self.joins {
+            decoder.handle_message(Instant::START, Delivery::Reliable, join).expect("a join");
+        }
+        while decoder.poll_event().is_some() {}
+        let mut updates = 0;
+        let elapsed = timed(|| {
+            for (now, bytes) in &self.deltas {
+                decoder.handle_message(*now, Delivery::Unreliable, bytes).expect("a delta");
+                updates += u32::from(black_box(&decoder.poll_event()).is_some());
+            }
+        });
+        assert_eq!((updates, decoder.stats().gaps), (DELTAS, 0));
+        elapsed
+    }
+
+    /// Signed in, standing in a scene that sees as many of the subjects as it can.
+    fn client(&self) -> Client {
+        let (now, clock) = (Instant::START, WallClock::new(Instant::START, UnixTime::default()));
+        let mut client = Client::builder(Settings::default()).build(now, clock, 1);
+        client.switch(now, Switch::PulseServer("relay.test".parse().expect("an endpoint")));
+        client.sign_in(now, Identity::guest([1; 32], UnixTime::default()));
+        client.start_scene(now, "plaza", Scope::parcels(Parcel::new(0, 0), [Parcel::new(0, 0)]));
+        client.set_state(now, &AvatarState::at([8.0, 0.0, 8.0])).expect("finite");
+        client.handle_link(now, LINK, LinkInput::Connected);
+        let verdict = encode(Message::Handshake(HandshakeResponse { success: true, error: None }));
+        for bytes in [&verdict].into_iter().chain(&self.joins) {
+            client.handle_link(
+                now,
+                LINK,
+                LinkInput::Message { delivery: Delivery::Reliable, bytes },
+            );
+        }
+        (0..SUBJECTS)
+            .for_each(|id| client.set_peer_profile(now, wallet(id), Profile::new("Walker")));
+        while client.poll_event().is_some() {}
+        client
+    }
+
+    fn run_client(&self, client: &mut Client) {
+        for (now, bytes) in &self.deltas {
+            client.handle_link(
+                *now,
+                LINK,
+                LinkInput::Message { delivery: Delivery::Unreliable, bytes },
+            );
+        }
+        assert_eq!(client.session().decoder().stats().deltas, DELTAS.into());
+    }
+
+    fn time_client(&self) -> Duration {
+        let mut client = self.client();
+        timed(|| self.run_client(&mut client))
+    }
+}
+
+fn timed(work: impl FnOnce()) -> Duration {
+    let start = std::time::Instant::now();
+    work();
+    start.elapsed()
+}
+
+fn main() {
+    let stream = Stream::new();
+    let sides: [(_, fn(&Stream) -> Duration); 3] = [
+        ("prost_parse", Stream::time_prost),
+        ("decoder", Stream::time_decoder),
+        ("composed_client", Stream::time_client),
+    ];
+
+    let mut criterion =
+        Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300));
+    criterion = criterion.measurement_time(Duration::from_secs(2)).configure_from_args();
+    let mut group = criterion.benchmark_group("inbound");
+    group.throughput(Throughput::Elements(DELTAS.into()));
+    for (name, time) in sides {
+        group.bench_function(name, |bencher| {
+            bencher.iter_custom(|runs| (0..runs).map(|_| time(&stream)).sum())
+        });
+    }
+    group.finish();
+
+    let rounds: Vec<_> = (0..ROUNDS)
+        .map(|_| sides.map(|(_, time)| time(&stream).as_secs_f64() * 1e9 / f64::from(DELTAS)))
+        .collect();
+    let median = |of: fn(&[f64; 3]) -> f64| {
+        let mut values: Vec<_> = rounds.iter().map(of).collect();
+        values.sort_by(f64::total_cmp);
+        (values[ROUNDS / 2] * 1000.0).round() / 1000.0
+    };
+    let mut client = stream.client();
+    let allocations = allocation_counter::measure(|| stream.run_client(&mut client)).count_total;
+    let summary = serde_json::json!({
+        "inbound_vs_prost": median(|[prost, decoder, _]| decoder / prost),
+        "inbound_allocations": allocations as f64 / f64::from(DELTAS),
+        "prost_ns": median(|round| round[0]),
+        "decoder_ns": median(|round| round[1]),
+        "composed_client_ns": median(|round| round[2]),
+    });
+    println!("{summary}");
+}
