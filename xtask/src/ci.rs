@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::shell::{self, cache, command, root};
+use crate::shell::{self, command, root};
 use crate::{codegen, interop};
 
 type Step = (&'static str, fn() -> Result<()>);
@@ -108,7 +108,7 @@ fn sdk() -> Result<()> {
     let with_sdk = |words| -> Result<_> {
         let mut cargo = command(words);
         cargo.args(["--package", "comms-livekit", "--features", SDK_FEATURE]);
-        cargo.env("DOCS_RS", "1").env("CARGO_TARGET_DIR", cache("build-sdk")?);
+        cargo.env("DOCS_RS", "1").env("CARGO_TARGET_DIR", workspace::target_folder()?.join("sdk"));
         Ok(cargo)
     };
     clippy(with_sdk("cargo clippy")?)?;

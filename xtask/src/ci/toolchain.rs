@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::workspace::target_folder;
 use crate::shell::{cache, command, root, run};
 
 pub(super) const WASM: &str = "wasm32-unknown-unknown";
@@ -39,7 +40,7 @@ impl Toolchain {
         let mut cargo = Command::new(self.sysroot.join("bin/cargo"));
         cargo.args(words.split_whitespace()).current_dir(root());
         cargo.env("RUSTC", self.sysroot.join("bin/rustc"));
-        cargo.env("CARGO_TARGET_DIR", cache(&format!("build-rust-{}", self.name))?);
+        cargo.env("CARGO_TARGET_DIR", target_folder()?.join(format!("rust-{}", self.name)));
         Ok(cargo)
     }
 
