@@ -1,51 +1,12 @@
 //! `pulse serve` and `pulse swarm`, run as their users run them.
 
-#![allow(clippy::unwrap_used)]
-
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpStream, UdpSocket};
-use std::process::{Child, Command, Output, Stdio};
+use std::io::{BufRead, BufReader, Write};
+use std::net::UdpSocket;
+use std::process::Output;
 
 use serde_json::Value;
 
-fn pulse(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_pulse"));
-    command.args(args).env_remove("LIVEKIT_API_KEY").env_remove("LIVEKIT_API_SECRET");
-    command
-}
-
-struct Serving {
-    child: Child,
-    udp: String,
-    http: String,
-}
-
-impl Serving {
-    fn start(flags: &[&str]) -> Self {
-        let mut command = pulse(&["serve", "--bind", "127.0.0.1:0", "--http", "127.0.0.1:0"]);
-        let mut child =
-            command.args(flags).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let udp = lines.next().unwrap().strip_prefix("listening on ").unwrap().to_owned();
-        let http = lines.next().unwrap().split_once("http://").unwrap().1.to_owned();
-        Self { child, udp, http }
-    }
-
-    fn get(&self, path: &str) -> String {
-        let (mut stream, mut answer) = (TcpStream::connect(&self.http).unwrap(), String::new());
-        let host = &self.http;
-        write!(stream, "GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-        answer
-    }
-}
-
-impl Drop for Serving {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-}
+use crate::support::{Serving, pulse};
 
 fn swarm(server: &str, bots: &str) -> (Option<i32>, Value) {
     let args = ["swarm", "--json", "--seconds", "1", "--pulse-server", server, "--bots", bots];

@@ -1,10 +1,9 @@
 //! `pulse cave`, as real processes on loopback.
-#![allow(clippy::unwrap_used)]
 
 use std::io::{BufRead, BufReader, Read};
 use std::net::TcpListener;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -27,7 +26,7 @@ impl Ending {
 }
 
 fn cave(folder: &Path, args: &str) -> Process {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_pulse"));
+    let mut command = crate::support::pulse(&[]);
     command.current_dir(folder).args(["--json", "cave"]).args(args.split(' '));
     Process(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
 }

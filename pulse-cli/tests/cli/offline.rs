@@ -1,24 +1,15 @@
 //! `pulse scene` and `pulse settings`, run as their users run them.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
-const EXAMPLE: &str = include_str!("../../examples/plaza.scene.jsonl");
+use crate::support::finish;
 
-/// The exit status, stdout and stderr.
-fn pulse(args: &[&str]) -> (Option<i32>, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_pulse"));
-    command.args(args).env_remove("PULSE_SERVER").env_remove("PULSE_REALM");
-    let output = command.output().expect("the program starts");
-    let text = |bytes| String::from_utf8(bytes).expect("it writes UTF-8");
-    (output.status.code(), text(output.stdout), text(output.stderr))
-}
+const EXAMPLE: &str = include_str!("../../../examples/plaza.scene.jsonl");
 
 fn scene(script: &str, args: &[&str]) -> (Option<i32>, String, String) {
     let file = tempfile::NamedTempFile::new().expect("a file can be made");
     std::fs::write(&file, script).expect("it can be written");
-    pulse(&[&["scene", &file.path().to_string_lossy()], args].concat())
+    finish(&[&["scene", &file.path().to_string_lossy()], args].concat())
 }
 
 #[test]
@@ -69,7 +60,7 @@ fn scene_reports_a_bad_line_by_its_number_and_prints_nothing_else() {
 fn settings_resolves_a_link_over_flags() {
     let link = "decentraland://open?pulse-server=127.0.0.1:9&livekit=maybe&dclenv=zone";
     let (_, stdout, _) =
-        pulse(&["settings", link, "--no-pulse", "--no-livekit-movement", "--json"]);
+        finish(&["settings", link, "--no-pulse", "--no-livekit-movement", "--json"]);
     let summary: Value = serde_json::from_str(&stdout).unwrap();
     let expected = json!({
         "pulse_enabled": true, "pulse_endpoint": "127.0.0.1:9", "dual_channel": false,
@@ -81,6 +72,6 @@ fn settings_resolves_a_link_over_flags() {
     }
     assert_eq!(summary["sources"]["dual_channel"], "flag");
 
-    let (status, _, stderr) = pulse(&["settings", "decentraland://open?pulse-server=host:0"]);
+    let (status, _, stderr) = finish(&["settings", "decentraland://open?pulse-server=host:0"]);
     assert!(status == Some(2) && stderr.contains("bad port \"0\""), "{stderr}");
 }

@@ -1,0 +1,10 @@
+//! The `pulse` program and the drivers, over real sockets on loopback.
+#![allow(clippy::unwrap_used)]
+
+mod cave;
+mod clients;
+mod live;
+mod offline;
+mod replay;
+mod serve;
+mod support;

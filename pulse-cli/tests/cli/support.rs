@@ -1,0 +1,59 @@
+//! Running the program.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Command, Stdio};
+
+pub(crate) fn pulse(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pulse"));
+    for variable in ["PULSE_SERVER", "PULSE_REALM", "LIVEKIT_API_KEY", "LIVEKIT_API_SECRET"] {
+        command.env_remove(variable);
+    }
+    command.args(args).stdin(Stdio::null());
+    command
+}
+
+/// The exit status, stdout and stderr.
+pub(crate) fn finish(args: &[&str]) -> (Option<i32>, String, String) {
+    let output = pulse(args).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code(), text(output.stdout), text(output.stderr))
+}
+
+/// A `pulse serve` with a local realm. Dropping it kills it.
+pub(crate) struct Serving {
+    pub(crate) child: Child,
+    pub(crate) udp: String,
+    pub(crate) http: String,
+}
+
+impl Serving {
+    pub(crate) fn start(flags: &[&str]) -> Self {
+        Self::start_on("127.0.0.1:0", flags)
+    }
+
+    pub(crate) fn start_on(udp: &str, flags: &[&str]) -> Self {
+        let mut command = pulse(&["serve", "--bind", udp, "--http", "127.0.0.1:0"]);
+        let mut child =
+            command.args(flags).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let udp = lines.next().unwrap().strip_prefix("listening on ").unwrap().to_owned();
+        let http = lines.next().unwrap().split_once("http://").unwrap().1.to_owned();
+        Self { child, udp, http }
+    }
+
+    pub(crate) fn get(&self, path: &str) -> String {
+        let (mut stream, mut answer) = (TcpStream::connect(&self.http).unwrap(), String::new());
+        let host = &self.http;
+        write!(stream, "GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").unwrap();
+        stream.read_to_string(&mut answer).unwrap();
+        answer
+    }
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
