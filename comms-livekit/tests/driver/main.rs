@@ -7,6 +7,7 @@ mod http;
 mod lifecycle;
 mod livekit;
 mod player;
+mod realm;
 mod script;
 mod signalling;
 mod socket;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::rooms::{DRIVER_TESTS, run_ignored_tests};
+use super::rooms::run_driver_tests;
 use crate::shell::{cache, command, run};
 
 const SERVER_VERSION: &str = "v1.13.5";
@@ -17,14 +17,7 @@ pub(super) fn check() -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "this check keeps its traffic in a Linux network namespace");
     let tools =
         [("INTEROP_LIVEKIT_SERVER", install_server()?), ("INTEROP_PYTHON", install_client()?)];
-    let isolated = Some("xtask/interop/livekit/isolate.sh");
-    run_ignored_tests(DRIVER_TESTS, "livekit::", &tools, isolated)?;
-    run_ignored_tests(
-        "--package pulse-server --features realm --test realm",
-        "livekit::",
-        &tools,
-        isolated,
-    )
+    run_driver_tests("livekit::", &tools, Some("xtask/interop/livekit/isolate.sh"))
 }
 
 fn install_server() -> Result<PathBuf> {

@@ -10,26 +10,22 @@ use crate::shell::{capture, command, npm_install, root, run};
 
 pub(super) fn check() -> Result<()> {
     let packages = npm_install("rooms", include_str!("../../interop/rooms/package.json"))?;
-    run_ignored_tests(
-        DRIVER_TESTS,
+    run_driver_tests(
         "decentraland::",
         &[("INTEROP_NODE_MODULES", packages.join("node_modules"))],
         None,
     )
 }
 
-pub(super) const DRIVER_TESTS: &str = "--package comms-livekit --test driver";
-
-/// Runs the ignored tests of one module of a test program, telling them where their tools are.
+/// Runs the ignored tests of one module of `comms-livekit`, telling them where their tools are.
 /// `wrapper` is a shell script that runs the test program, but not its build.
-pub(super) fn run_ignored_tests(
-    program: &str,
+pub(super) fn run_driver_tests(
     module: &str,
     tools: &[(&str, PathBuf)],
     wrapper: Option<&str>,
 ) -> Result<()> {
     let cargo_test = || -> Result<_> {
-        let mut cargo = command(&format!("cargo test {program}"));
+        let mut cargo = command("cargo test --package comms-livekit --test driver");
         for (variable, path) in tools {
             cargo.env(variable, std::path::absolute(path)?);
         }

@@ -6,8 +6,7 @@ use std::process::{Child, Command, Stdio};
 use pulse_core::text::Secret;
 use pulse_server::realm::{LiveKitServer, LocalRealm};
 
-use crate::players::three_players_talk;
-use crate::start;
+use super::{start, three_players_talk};
 
 const SECRET: &str = "only-for-a-server-that-lives-for-one-test";
 

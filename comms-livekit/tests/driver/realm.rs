@@ -1,5 +1,7 @@
 //! Real clients, each a `Rooms` on a `RoomDriver`, in the local realm.
 
+mod livekit;
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -11,9 +13,11 @@ use pulse_core::rooms::rfc4::{
 use pulse_core::rooms::{CurrentScene, Realm, RoomError, RoomEvent, RoomKind, Rooms};
 use pulse_core::{Address, AvatarState, Parcel};
 use pulse_enet::clock::{now, unix_time, wall_clock};
-use pulse_server::realm::LocalRealm;
+use pulse_server::realm::{LocalRealm, RealmBuilder};
 
-use crate::start;
+fn start(builder: RealmBuilder) -> LocalRealm {
+    builder.bind("127.0.0.1:0".parse().unwrap()).unwrap()
+}
 
 struct Player {
     me: Identity,
@@ -101,7 +105,7 @@ fn gather(players: &mut [Player], company: &[[usize; 2]]) {
     run_until(players, |all| all.iter().map(Player::company).eq(company.iter().copied().map(Some)));
 }
 
-pub(crate) fn three_players_talk(realm: &LocalRealm) {
+fn three_players_talk(realm: &LocalRealm) {
     let mut players = [1, 2, 3].map(|number| Player::join(realm, number, number.into()));
     gather(&mut players, &[[2, 2]; 3]);
     let is_profile = |message: &Message| matches!(message, Message::ProfileResponse(_));

@@ -1,4 +1,6 @@
 //! The realm's plain HTTP, spoken by hand.
+#![cfg(feature = "realm")]
+#![allow(clippy::unwrap_used, reason = "a failed unwrap in a test helper is a failed test")]
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -10,10 +12,12 @@ use pulse_core::UnixTime;
 use pulse_core::identity::{Identity, SignedFetch};
 use pulse_core::text::Secret;
 use pulse_enet::clock::unix_time;
-use pulse_server::realm::{LiveKitServer, LocalRealm, RealmError};
+use pulse_server::realm::{LiveKitServer, LocalRealm, RealmBuilder, RealmError};
 use serde_json::{Value, json};
 
-use crate::start;
+fn start(builder: RealmBuilder) -> LocalRealm {
+    builder.bind("127.0.0.1:0".parse().unwrap()).unwrap()
+}
 
 fn connect(realm: &LocalRealm) -> TcpStream {
     let stream = TcpStream::connect(realm.local_addr()).unwrap();
