@@ -157,7 +157,7 @@ impl Stream {
                 LinkInput::Message { delivery: Delivery::Unreliable, bytes },
             );
         }
-        assert_eq!(client.session().decoder().stats().deltas, DELTAS.into());
+        assert_eq!(client.session().decoder().stats().deltas, u64::from(DELTAS));
     }
 
     fn time_client(&self) -> Duration {
