@@ -115,8 +115,12 @@ fn sdk() -> Result<()> {
     document(with_sdk("cargo doc")?)
 }
 
-/// Without the builds, which `features` has all but done.
+/// Without the builds, which `features` has all but done. What is left to go wrong is that a package
+/// takes a stranger's crate of the same name for one of ours.
 fn package() -> Result<()> {
+    for workspace::Member { name, loose_dependencies: loose, .. } in workspace::published()? {
+        ensure!(loose.is_empty(), "{name} must ask for an exact version of {}", loose.join(", "));
+    }
     shell::run(&mut command("cargo package --workspace --exclude xtask --allow-dirty --no-verify"))
 }
 

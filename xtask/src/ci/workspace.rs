@@ -12,6 +12,8 @@ pub(super) struct Member {
     pub(super) name: String,
     pub(super) rust_version: String,
     pub(super) features: Vec<String>,
+    /// Our own crates that it depends on without naming an exact version.
+    pub(super) loose_dependencies: Vec<String>,
 }
 
 pub(super) fn published() -> Result<Vec<Member>> {
@@ -26,10 +28,15 @@ pub(super) fn target_folder() -> Result<PathBuf> {
 
 fn member(package: &Value) -> Result<Member> {
     let features = package["features"].as_object().context("Cargo listed no features")?;
+    let dependencies = package["dependencies"].as_array().into_iter().flatten();
+    let loose = dependencies
+        .filter(|it| it["path"].is_string() && it["kind"] != "dev")
+        .filter(|it| !it["req"].as_str().is_some_and(|version| version.starts_with('=')));
     Ok(Member {
         name: text(package, "name")?,
         rust_version: text(package, "rust_version")?,
         features: features.keys().cloned().collect(),
+        loose_dependencies: loose.map(|it| text(it, "name")).collect::<Result<_>>()?,
     })
 }
 
