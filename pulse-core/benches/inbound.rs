@@ -56,7 +56,8 @@ fn state(subject: u32, step: u32) -> PlayerState {
 /// Ten seconds of a server that has been up for a day. A delta holds only what changed.
 struct Stream {
     joins: Vec<Vec<u8>>,
-    deltas: Vec<(Instant, Vec<u8>)>,
+    /// In one buffer, as a transport has them, so that neither side is timed chasing pointers.
+    deltas: Vec<u8>,
 }
 
 impl Stream {
@@ -75,7 +76,7 @@ impl Stream {
                 ..Default::default()
             }))
         });
-        let deltas = (0..DELTAS).map(|index| {
+        let deltas = (0..DELTAS).flat_map(|index| {
             let (id, step) = (index % SUBJECTS, index / SUBJECTS + 1);
             let (before, after) = (state(id, step - 1), state(id, step));
             let changed = |field: fn(&PlayerState) -> u32| {
@@ -93,19 +94,30 @@ impl Stream {
                 rotation_y: changed(|state| state.rotation_y),
                 ..Default::default()
             };
-            (
-                Instant::from_start(Duration::from_millis((step * 100).into())),
-                encode(Message::PlayerStateDelta(delta)),
-            )
+            encode(Message::PlayerStateDelta(delta))
         });
         Self { joins: joins.collect(), deltas: deltas.collect() }
     }
 
+    /// Calls `take` with each delta and the time at which it arrives.
+    #[inline(always)]
+    fn each_delta(&self, mut take: impl FnMut(Instant, &[u8])) {
+        let mut rest = self.deltas.as_slice();
+        for step in 1..=STEPS {
+            let now = Instant::from_start(Duration::from_millis((step * 100).into()));
+            for _ in 0..SUBJECTS {
+                let (bytes, after) = rest.split_at(2 + usize::from(rest[1]));
+                take(now, black_box(bytes));
+                rest = after;
+            }
+        }
+    }
+
     fn time_prost(&self) -> Duration {
         timed(|| {
-            for (_, bytes) in &self.deltas {
-                black_box(&ServerMessage::decode(bytes.as_slice()));
-            }
+            self.each_delta(|_, bytes| {
+                black_box(&ServerMessage::decode(bytes));
+            });
         })
     }
 
@@ -117,10 +129,10 @@ impl Stream {
         while decoder.poll_event().is_some() {}
         let mut updates = 0;
         let elapsed = timed(|| {
-            for (now, bytes) in &self.deltas {
-                decoder.handle_message(*now, Delivery::Unreliable, bytes).expect("a delta");
+            self.each_delta(|now, bytes| {
+                decoder.handle_message(now, Delivery::Unreliable, bytes).expect("a delta");
                 updates += u32::from(black_box(&decoder.poll_event()).is_some());
-            }
+            });
         });
         assert_eq!((updates, decoder.stats().gaps), (DELTAS, 0));
         elapsed
@@ -150,13 +162,13 @@ impl Stream {
     }
 
     fn run_client(&self, client: &mut Client) {
-        for (now, bytes) in &self.deltas {
+        self.each_delta(|now, bytes| {
             client.handle_link(
-                *now,
+                now,
                 LINK,
                 LinkInput::Message { delivery: Delivery::Unreliable, bytes },
             );
-        }
+        });
         assert_eq!(client.session().decoder().stats().deltas, u64::from(DELTAS));
     }
 

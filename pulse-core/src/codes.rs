@@ -1,5 +1,7 @@
 //! An avatar state as Pulse carries it, and its conversion to and from world units.
 
+use std::sync::LazyLock;
+
 use pulse_proto::pulse::{FlatDelta as Field, PlayerAnimationFlags as Flag, PlayerState as Wire};
 use pulse_quant::{Parcel, ParcelGrid, signed_degrees, wrap_degrees};
 
@@ -26,6 +28,37 @@ const FIELDS: [(&str, Flag); Field::FIELDS] = [
     ("point_at_y", Flag::PointingAt),
     ("point_at_z", Flag::PointingAt),
 ];
+
+/// The values of the narrow fields, which every delta needs. A look-up replaces a division.
+struct Tables {
+    position_xz: Table,
+    velocity: Table,
+    yaw: Table,
+    movement_blend: Table,
+    slide_blend: Table,
+}
+
+struct Table([f32; 256]);
+
+static TABLES: LazyLock<Tables> = LazyLock::new(|| Tables {
+    position_xz: Table::of(|code| Wire::POSITION_X.decode(code)),
+    velocity: Table::of(|code| Wire::VELOCITY_X.decode(code)),
+    yaw: Table::of(|code| wrap_degrees(Wire::ROTATION_Y.decode(code))),
+    movement_blend: Table::of(|code| Wire::MOVEMENT_BLEND.decode(code)),
+    slide_blend: Table::of(|code| Wire::SLIDE_BLEND.decode(code)),
+});
+
+impl Table {
+    fn of(decode: fn(u32) -> f32) -> Self {
+        Self(std::array::from_fn(|code| decode(code as u32)))
+    }
+
+    /// A server relays no code above 255, so it matters only that one stays in range.
+    #[inline]
+    fn get(&self, code: u32) -> f32 {
+        self.0[usize::from(code as u8)]
+    }
+}
 
 /// The 18 integer fields in which Pulse carries an avatar.
 ///
@@ -73,25 +106,25 @@ impl Codes {
     }
 
     /// The state in world units, or `None` if the grid has no such parcel index.
-    #[inline]
+    #[inline(always)]
     pub fn dequantize(&self, grid: &ParcelGrid) -> Option<AvatarState> {
-        let code = &self.0;
+        let (code, tables) = (&self.0, &*TABLES);
         let [west, south] = grid.parcel(code[Field::PARCEL_INDEX] as i32)?.origin();
         let head = |field: usize| signed_degrees(Wire::HEAD_YAW.decode(code[field]));
         Some(AvatarState {
             position: [
-                west + Wire::POSITION_X.decode(code[Field::POSITION_X]),
+                west + tables.position_xz.get(code[Field::POSITION_X]),
                 Wire::POSITION_Y.decode(code[Field::POSITION_Y]),
-                south + Wire::POSITION_Z.decode(code[Field::POSITION_Z]),
+                south + tables.position_xz.get(code[Field::POSITION_Z]),
             ],
             velocity: [
-                Wire::VELOCITY_X.decode(code[Field::VELOCITY_X]),
-                Wire::VELOCITY_Y.decode(code[Field::VELOCITY_Y]),
-                Wire::VELOCITY_Z.decode(code[Field::VELOCITY_Z]),
+                tables.velocity.get(code[Field::VELOCITY_X]),
+                tables.velocity.get(code[Field::VELOCITY_Y]),
+                tables.velocity.get(code[Field::VELOCITY_Z]),
             ],
-            yaw: wrap_degrees(Wire::ROTATION_Y.decode(code[Field::ROTATION_Y])),
-            movement_blend: Wire::MOVEMENT_BLEND.decode(code[Field::MOVEMENT_BLEND]),
-            slide_blend: Wire::SLIDE_BLEND.decode(code[Field::SLIDE_BLEND]),
+            yaw: tables.yaw.get(code[Field::ROTATION_Y]),
+            movement_blend: tables.movement_blend.get(code[Field::MOVEMENT_BLEND]),
+            slide_blend: tables.slide_blend.get(code[Field::SLIDE_BLEND]),
             grounded: self.has(Flag::Grounded),
             long_jump: self.has(Flag::LongJump),
             long_fall: self.has(Flag::LongFall),

@@ -119,7 +119,7 @@ impl Decoder {
     }
 
     /// The next thing that happened. A pose always precedes the emote that goes with it.
-    #[inline]
+    #[inline(always)]
     pub fn poll_event(&mut self) -> Option<DecoderEvent> {
         loop {
             match self.events.pop_front()? {
@@ -151,7 +151,7 @@ impl Decoder {
         self.stats
     }
 
-    #[inline]
+    #[inline(always)]
     fn handle_delta(&mut self, now: Instant, delivery: Delivery, delta: &FlatDelta) {
         self.stats.deltas += 1;
         let Some(subject) = self.subjects.get_mut(delta.subject_id) else {

@@ -324,6 +324,7 @@ impl Host {
 
     /// Ends a connection and tells the client why. No further event names it.
     pub fn close(&mut self, now: Instant, connection: ConnectionId, code: DisconnectCode) {
+        self.overflowed.retain(|&id| id != connection);
         if let Some(peer) = open_peer(&mut self.peers, connection) {
             peer.phase = Phase::Closing { since: now };
             self.in_transition.push_back(connection.slot());

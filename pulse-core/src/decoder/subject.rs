@@ -104,7 +104,7 @@ impl Subject {
     }
 
     /// Applies any delta that is newer, gap or not. `None` if it changed nothing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply_delta(
         &mut self,
         now: Instant,
@@ -116,9 +116,7 @@ impl Subject {
             && let Some(gap) = &self.gap
             && gap.last_exact.sequence == delta.baseline_seq
         {
-            let mut answer = gap.last_exact;
-            write(&mut answer, &mut [0; FlatDelta::FIELDS], delta);
-            self.apply_snapshot(now, &answer, Cause::Repair);
+            self.apply_answer(now, gap.last_exact, delta);
             return Some(Cause::Repair);
         }
         if !is_newer(delta.new_seq, self.latest.sequence) {
@@ -185,7 +183,7 @@ impl Subject {
         changed
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn queue_update(&mut self, cause: Cause, events: &mut VecDeque<Queued>) {
         if let (Some(showing), None) = (self.showing, self.unread) {
             events.push_back(Queued::Moved { id: self.id, showing });
@@ -199,7 +197,7 @@ impl Subject {
         self.queue_update(Cause::Join, events);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_update(&mut self, grid: &ParcelGrid) -> Option<Update> {
         Some(Update {
             cause: self.unread.take()?,
@@ -209,6 +207,13 @@ impl Subject {
             is_exact: self.gap.is_none(),
             is_emoting: self.emote.is_some(),
         })
+    }
+
+    /// A delta from the last exact state amounts to a whole state.
+    #[cold]
+    fn apply_answer(&mut self, now: Instant, mut state: Snapshot, delta: &FlatDelta) {
+        write(&mut state, &mut [0; FlatDelta::FIELDS], delta);
+        self.apply_snapshot(now, &state, Cause::Repair);
     }
 
     #[cold]

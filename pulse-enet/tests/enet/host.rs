@@ -117,6 +117,15 @@ fn recorded(side: &str) -> Vec<Vec<u8>> {
 }
 
 #[test]
+fn no_event_follows_a_close_even_if_a_send_had_just_failed() {
+    let mut pair = Pair::connected();
+    pair.send(Delivery::Reliable, &[0; Host::MAX_MESSAGE + 1]);
+    pair.host.close(pair.now.get(), pair.heard.connection.unwrap(), DisconnectCode::Graceful);
+    pair.run(4);
+    assert_eq!(pair.heard.closed, None);
+}
+
+#[test]
 fn the_host_answers_a_recorded_client_as_the_reference_server_did() {
     let (client, server) = (recorded("client"), recorded("server"));
     // The recorded client was peer 13, and acknowledges the reference's clock.

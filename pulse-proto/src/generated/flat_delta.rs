@@ -74,32 +74,31 @@ impl FlatDelta {
     #[inline]
     #[allow(clippy::field_reassign_with_default)]
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        use crate::varint::{field, sole_message};
-        let rest = &mut sole_message(bytes, [26])?;
+        let mut reader = crate::varint::Reader::of_sole_message(bytes, [26])?;
         let mut delta = Self::default();
-        delta.subject_id = field(rest, [8]).unwrap_or(0);
-        delta.baseline_seq = field(rest, [16]).unwrap_or(0);
-        delta.new_seq = field(rest, [24]).unwrap_or(0);
-        delta.server_tick = field(rest, [32]).unwrap_or(0);
-        delta.set(Self::PARCEL_INDEX, field(rest, [40]));
-        delta.set(Self::POSITION_X, field(rest, [48]));
-        delta.set(Self::POSITION_Y, field(rest, [56]));
-        delta.set(Self::POSITION_Z, field(rest, [64]));
-        delta.set(Self::VELOCITY_X, field(rest, [72]));
-        delta.set(Self::VELOCITY_Y, field(rest, [80]));
-        delta.set(Self::VELOCITY_Z, field(rest, [88]));
-        delta.set(Self::ROTATION_Y, field(rest, [96]));
-        delta.set(Self::MOVEMENT_BLEND, field(rest, [104]));
-        delta.set(Self::SLIDE_BLEND, field(rest, [112]));
-        delta.set(Self::HEAD_YAW, field(rest, [120]));
-        delta.set(Self::HEAD_PITCH, field(rest, [128, 1]));
-        delta.set(Self::STATE_FLAGS, field(rest, [136, 1]));
-        delta.set(Self::GLIDE_STATE, field(rest, [144, 1]));
-        delta.set(Self::JUMP_COUNT, field(rest, [152, 1]));
-        delta.set(Self::POINT_AT_X, field(rest, [160, 1]));
-        delta.set(Self::POINT_AT_Y, field(rest, [168, 1]));
-        delta.set(Self::POINT_AT_Z, field(rest, [176, 1]));
-        rest.is_empty().then_some(delta)
+        delta.subject_id = reader.field([8]).unwrap_or(0);
+        delta.baseline_seq = reader.field([16]).unwrap_or(0);
+        delta.new_seq = reader.field([24]).unwrap_or(0);
+        delta.server_tick = reader.field([32]).unwrap_or(0);
+        delta.set(Self::PARCEL_INDEX, reader.field([40]));
+        delta.set(Self::POSITION_X, reader.field([48]));
+        delta.set(Self::POSITION_Y, reader.field([56]));
+        delta.set(Self::POSITION_Z, reader.field([64]));
+        delta.set(Self::VELOCITY_X, reader.field([72]));
+        delta.set(Self::VELOCITY_Y, reader.field([80]));
+        delta.set(Self::VELOCITY_Z, reader.field([88]));
+        delta.set(Self::ROTATION_Y, reader.field([96]));
+        delta.set(Self::MOVEMENT_BLEND, reader.field([104]));
+        delta.set(Self::SLIDE_BLEND, reader.field([112]));
+        delta.set(Self::HEAD_YAW, reader.field([120]));
+        delta.set(Self::HEAD_PITCH, reader.field([128, 1]));
+        delta.set(Self::STATE_FLAGS, reader.field([136, 1]));
+        delta.set(Self::GLIDE_STATE, reader.field([144, 1]));
+        delta.set(Self::JUMP_COUNT, reader.field([152, 1]));
+        delta.set(Self::POINT_AT_X, reader.field([160, 1]));
+        delta.set(Self::POINT_AT_Y, reader.field([168, 1]));
+        delta.set(Self::POINT_AT_Z, reader.field([176, 1]));
+        reader.is_empty().then_some(delta)
     }
 
     #[inline(always)]

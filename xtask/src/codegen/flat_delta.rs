@@ -63,10 +63,9 @@ impl FlatDelta {{
     #[inline]
     #[allow(clippy::field_reassign_with_default)]
     pub fn parse(bytes: &[u8]) -> Option<Self> {{
-        use crate::varint::{{field, sole_message}};
-        let rest = &mut sole_message(bytes, {envelope_key})?;
+        let mut reader = crate::varint::Reader::of_sole_message(bytes, {envelope_key})?;
         let mut delta = Self::default();{reads}
-        rest.is_empty().then_some(delta)
+        reader.is_empty().then_some(delta)
     }}
 
     #[inline(always)]
@@ -106,7 +105,7 @@ impl Parts {
             let cast = if signed { ".map(|code| code as u32)" } else { "" };
             write!(self.constants, "\n    /// The index of `{name}`.")?;
             write!(self.constants, "\n    pub const {constant}: usize = {index};")?;
-            write!(self.reads, "\n        delta.set(Self::{constant}, field(rest, {key}));")?;
+            write!(self.reads, "\n        delta.set(Self::{constant}, reader.field({key}));")?;
             write!(
                 self.optional_copies,
                 "\n        delta.set(Self::{constant}, message.{name}{cast});"
@@ -114,7 +113,7 @@ impl Parts {
             self.optional_count += 1;
         } else {
             write!(self.members, "\n    /// The message's `{name}`.\n    pub {name}: u32,")?;
-            write!(self.reads, "\n        delta.{name} = field(rest, {key}).unwrap_or(0);")?;
+            write!(self.reads, "\n        delta.{name} = reader.field({key}).unwrap_or(0);")?;
             write!(self.header_copies, "\n            {name}: message.{name},")?;
         }
         Ok(())
