@@ -178,6 +178,8 @@ impl Stream {
     }
 }
 
+type Side = fn(&Stream) -> Duration;
+
 fn timed(work: impl FnOnce()) -> Duration {
     let start = std::time::Instant::now();
     work();
@@ -186,7 +188,7 @@ fn timed(work: impl FnOnce()) -> Duration {
 
 fn main() {
     let stream = Stream::new();
-    let sides: [(_, fn(&Stream) -> Duration); 3] = [
+    let sides: [(_, Side); 3] = [
         ("prost_parse", Stream::time_prost),
         ("decoder", Stream::time_decoder),
         ("composed_client", Stream::time_client),

@@ -94,8 +94,8 @@ impl Decoder {
         if self.events.len() >= Self::MAX_EVENTS {
             return Err(DecodeError::Backlog);
         }
-        if let Some(delta) = FlatDelta::parse(bytes) {
-            self.handle_delta(now, delivery, &delta);
+        if let Some(delta) = &FlatDelta::parse(bytes) {
+            self.handle_delta(now, delivery, delta);
             return Ok(());
         }
         self.handle_general(now, delivery, bytes).inspect_err(|_| self.stats.skipped += 1)
@@ -154,9 +154,9 @@ impl Decoder {
     #[inline(always)]
     fn handle_delta(&mut self, now: Instant, delivery: Delivery, delta: &FlatDelta) {
         self.stats.deltas += 1;
-        let Some(subject) = self.subjects.get_mut(delta.subject_id) else {
+        let Some(subject) = self.subjects.get_mut(delta.subject_id()) else {
             self.stats.for_unknown_subjects += 1;
-            return self.repairs.note_orphan(delta.subject_id, delta.new_seq);
+            return self.repairs.note_orphan(delta.subject_id(), delta.new_seq());
         };
         let was_exact = subject.is_exact();
         let Some(cause) = subject.apply_delta(now, delivery, delta, &self.grid) else {
@@ -168,7 +168,7 @@ impl Decoder {
             self.repairs.watch(subject);
             subject.queue_update(cause, &mut self.events);
         } else {
-            self.handle_hidden_delta(now, delta.subject_id);
+            self.handle_hidden_delta(now, delta.subject_id());
         }
     }
 

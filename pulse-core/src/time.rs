@@ -32,13 +32,13 @@ impl Instant {
 #[cfg(feature = "client")]
 impl Instant {
     #[inline]
-    pub(crate) fn micros_since(self, earlier: Self) -> u64 {
-        self.nanos.saturating_sub(earlier.nanos) / 1000
+    pub(crate) fn nanos_since(self, earlier: Self) -> u64 {
+        self.nanos.saturating_sub(earlier.nanos)
     }
 
     #[inline]
-    pub(crate) fn plus_micros(self, micros: u64) -> Self {
-        Self { nanos: self.nanos.saturating_add(micros * 1000) }
+    pub(crate) fn plus_nanos(self, nanos: u64) -> Self {
+        Self { nanos: self.nanos.saturating_add(nanos) }
     }
 }
 

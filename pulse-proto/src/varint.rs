@@ -1,59 +1,46 @@
-//! The reader of the generated fast path. It takes only what an ordinary encoder writes and
-//! declines the rest, which prost then judges.
+//! The reader of the generated fast path. It takes what ordinary encoders write and declines the
+//! rest, which prost then judges.
 
-/// Stands for the next byte when there is none.
-const END: u32 = 0x100;
+/// Field numbers below this have a key of one byte, or of two that end in 1.
+pub(crate) const SLOTS: usize = 32;
 
-/// Reads varint fields that are asked for in the order of their numbers.
-pub(crate) struct Reader<'a> {
-    /// The first byte of the next key. Kept apart, so that an absent field costs one comparison.
-    next: u32,
-    after_next: &'a [u8],
+/// The body of the nested message under `key`, if that is all of `bytes` and under 128 bytes long.
+#[inline(always)]
+pub(crate) fn sole_message<const N: usize>(bytes: &[u8], key: [u8; N]) -> Option<&[u8]> {
+    let (&length, body) = bytes.strip_prefix(&key)?.split_first()?;
+    (length < 0x80 && usize::from(length) == body.len()).then_some(body)
 }
 
-impl<'a> Reader<'a> {
-    /// Reads the nested message under `key`, if that is all of `bytes` and under 128 bytes long.
-    #[inline(always)]
-    pub(crate) fn of_sole_message<const N: usize>(bytes: &'a [u8], key: [u8; N]) -> Option<Self> {
-        let (&length, body) = bytes.strip_prefix(&key)?.split_first()?;
-        (length < 0x80 && usize::from(length) == body.len()).then(|| Self::new(body))
-    }
-
-    #[inline(always)]
-    fn new(bytes: &'a [u8]) -> Self {
-        match bytes {
-            [next, after_next @ ..] => Self { next: (*next).into(), after_next },
-            [] => Self { next: END, after_next: bytes },
-        }
-    }
-
-    /// Consumes `key` and the varint after it. Consumes nothing if either is missing, so the
-    /// caller ends with bytes left over and declines.
-    #[inline(always)]
-    pub(crate) fn field<const N: usize>(&mut self, key: [u8; N]) -> Option<u32> {
-        if self.next != u32::from(key[0]) {
+/// Reads a message of varint fields into the slots of their numbers, and returns a bit for each
+/// slot written. Values are cut to 32 bits and the last of a repeated field wins, as protobuf has it.
+#[inline(always)]
+pub(crate) fn read_fields(body: &[u8], slots: &mut [u32; SLOTS]) -> Option<u32> {
+    let (mut bytes, mut written) = (body.iter(), 0);
+    while let Some(&key) = bytes.next() {
+        // The low three bits are the wire type, and the high one continues the key.
+        if key & 0x87 != 0 && (key & 0x07 != 0 || *bytes.next()? != 1) {
             return None;
         }
-        let (value, rest) = varint(self.after_next.strip_prefix(&key[1..])?)?;
-        *self = Self::new(rest);
-        Some(value)
+        let mut value = u32::from(*bytes.next()?);
+        if value >= 0x80 {
+            value = continued(value, &mut bytes)?;
+        }
+        slots[usize::from(key >> 3)] = value;
+        written |= 1 << (key >> 3);
     }
-
-    #[inline(always)]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.next == END
-    }
+    Some(written)
 }
 
-/// A varint of up to five bytes, cut to 32 bits as protobuf prescribes.
+/// The rest of a varint of up to five bytes.
 #[inline(always)]
-fn varint(bytes: &[u8]) -> Option<(u32, &[u8])> {
-    let mut value = 0;
-    for index in 0..5 {
-        let byte = *bytes.get(index)?;
-        value |= u32::from(byte & 0x7f) << (7 * index);
+fn continued(first: u32, bytes: &mut std::slice::Iter<'_, u8>) -> Option<u32> {
+    let mut value = first;
+    for shift in [7, 14, 21, 28] {
+        // Subtracting 1 clears the previous byte's continuation bit, which lies at `shift`.
+        let byte = u32::from(*bytes.next()?);
+        value = value.wrapping_add(byte.wrapping_sub(1) << shift);
         if byte < 0x80 {
-            return Some((value, &bytes[index + 1..]));
+            return Some(value);
         }
     }
     None

@@ -36,7 +36,7 @@ fn odd_delta() -> impl Strategy<Value = Vec<u8>> {
     let wire_type = prop_oneof![20 => Just(0u64), 1 => 0u64..8];
     let value = prop_oneof![6 => 0u64..300, 2 => 0u64..1 << 35, 1 => any::<u64>()];
     let padding = prop_oneof![8 => Just(0usize), 1 => 1usize..10];
-    let fields = prop::collection::vec((0u64..25, wire_type, value, padding), 0..7);
+    let fields = prop::collection::vec((0u64..34, wire_type, value, padding), 0..7);
     (fields, prop::bool::weighted(0.7)).prop_map(|(mut fields, sorted)| {
         if sorted {
             fields.sort();
@@ -79,8 +79,8 @@ proptest! {
         let bytes = ServerMessage::decode(enveloped(&body).as_slice()).unwrap().encode_to_vec();
         let fast = FlatDelta::parse(&bytes).expect("a canonical delta");
         prop_assert_eq!(Some(fast), by_prost(&bytes));
-        prop_assert_eq!(fast.new_seq, header[2]);
-        prop_assert_eq!(fast.codes().map(u64::from), codes.map(Option::unwrap_or_default));
+        prop_assert_eq!(fast.new_seq(), header[2]);
+        prop_assert_eq!(fast.codes(), codes.map(|code| code.unwrap_or(0) as u32));
     }
 }
 

@@ -14,14 +14,15 @@ use crate::Instant;
 use crate::bucket::Bucket;
 use crate::outbound::encode;
 
-const MIN_MOVING_SILENCE: Duration = Duration::from_millis(250);
+const NANOS_PER_MILLI: u64 = 1_000_000;
+const MIN_MOVING_SILENCE_NANOS: u64 = 250 * NANOS_PER_MILLI;
 const STILL_SILENCE: Duration = Duration::from_secs(30);
 /// A server drops a request without a word if the subject is out of view at that moment.
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_GAP_RETRY: Duration = Duration::from_secs(5);
 /// The slowest tier's, so that a distant newcomer is not asked about before its first delta.
-const FIRST_INTERVAL_MICROS: u32 = 200_000;
-const LONGEST_INTERVAL_MICROS: u32 = 2_000_000;
+const FIRST_INTERVAL_NANOS: u64 = 200 * NANOS_PER_MILLI;
+const LONGEST_INTERVAL_NANOS: u64 = 2000 * NANOS_PER_MILLI;
 const MAX_ORPHANS: usize = 1024;
 /// At most 200 requests a second, which is twice what 5% loss among 200 walkers needs.
 const REQUEST_SPACING: Duration = Duration::from_millis(5);
@@ -34,17 +35,13 @@ pub(super) struct Schedule {
     /// Requests since the subject last changed.
     unanswered: u32,
     last_delta: Instant,
-    interval_micros: u32,
+    interval_nanos: u64,
 }
 
 impl Schedule {
     pub(super) fn new(now: Instant, is_moving: bool) -> Self {
-        let mut schedule = Self {
-            due: now,
-            unanswered: 0,
-            last_delta: now,
-            interval_micros: FIRST_INTERVAL_MICROS,
-        };
+        let mut schedule =
+            Self { due: now, unanswered: 0, last_delta: now, interval_nanos: FIRST_INTERVAL_NANOS };
         schedule.expect_more(now, is_moving);
         schedule
     }
@@ -53,9 +50,8 @@ impl Schedule {
     #[inline]
     pub(super) fn note_delta(&mut self, now: Instant, shows_pace: bool) {
         if shows_pace {
-            let micros =
-                now.micros_since(self.last_delta).min(LONGEST_INTERVAL_MICROS.into()) as u32;
-            self.interval_micros = (3 * self.interval_micros + micros) / 4;
+            let nanos = now.nanos_since(self.last_delta).min(LONGEST_INTERVAL_NANOS);
+            self.interval_nanos = (3 * self.interval_nanos + nanos) / 4;
         }
         self.last_delta = now;
     }
@@ -67,13 +63,9 @@ impl Schedule {
     /// The state is exact as of `now`; ask if nothing follows.
     #[inline]
     pub(super) fn expect_more(&mut self, now: Instant, is_moving: bool) {
-        let patience = u64::from(self.interval_micros) * 5 / 2;
+        let patience = (self.interval_nanos * 5 / 2).max(MIN_MOVING_SILENCE_NANOS);
         self.unanswered = 0;
-        self.due = if is_moving {
-            now.plus_micros(patience).max(now + MIN_MOVING_SILENCE)
-        } else {
-            now + STILL_SILENCE
-        };
+        self.due = if is_moving { now.plus_nanos(patience) } else { now + STILL_SILENCE };
     }
 
     pub(super) fn ask_at(&mut self, now: Instant) {

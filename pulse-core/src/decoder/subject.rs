@@ -114,15 +114,15 @@ impl Subject {
     ) -> Option<Cause> {
         if delivery == Delivery::Reliable
             && let Some(gap) = &self.gap
-            && gap.last_exact.sequence == delta.baseline_seq
+            && gap.last_exact.sequence == delta.baseline_seq()
         {
             self.apply_answer(now, gap.last_exact, delta);
             return Some(Cause::Repair);
         }
-        if !is_newer(delta.new_seq, self.latest.sequence) {
+        if !is_newer(delta.new_seq(), self.latest.sequence) {
             return None;
         }
-        let follows_on = delta.baseline_seq == self.latest.sequence;
+        let follows_on = delta.baseline_seq() == self.latest.sequence;
         if !follows_on {
             self.open_gap(now, delta);
         }
@@ -219,8 +219,8 @@ impl Subject {
     #[cold]
     fn open_gap(&mut self, now: Instant, delta: &FlatDelta) {
         // From a baseline that we are past, a field may have changed and changed back unseen.
-        let is_ahead = is_newer(delta.baseline_seq, self.latest.sequence);
-        let filled_from = if is_ahead { delta.baseline_seq } else { delta.new_seq };
+        let is_ahead = is_newer(delta.baseline_seq(), self.latest.sequence);
+        let filled_from = if is_ahead { delta.baseline_seq() } else { delta.new_seq() };
         match &mut self.gap {
             Some(gap) => gap.filled_from = filled_from,
             None => {
@@ -257,8 +257,8 @@ fn write(state: &mut Snapshot, stamps: &mut [u32; FlatDelta::FIELDS], delta: &Fl
     while present != 0 {
         let field = present.trailing_zeros() as usize;
         state.codes.0[field] = delta.codes()[field];
-        stamps[field] = delta.new_seq;
+        stamps[field] = delta.new_seq();
         present &= present - 1;
     }
-    (state.sequence, state.tick) = (delta.new_seq, delta.server_tick);
+    (state.sequence, state.tick) = (delta.new_seq(), delta.server_tick());
 }

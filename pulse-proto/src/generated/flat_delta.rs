@@ -3,16 +3,9 @@
 /// A [`PlayerStateDeltaTier0`] laid out for the hot path: its optional fields are an array and a bit mask.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FlatDelta {
-    /// The message's `subject_id`.
-    pub subject_id: u32,
-    /// The message's `baseline_seq`.
-    pub baseline_seq: u32,
-    /// The message's `new_seq`.
-    pub new_seq: u32,
-    /// The message's `server_tick`.
-    pub server_tick: u32,
+    /// By field number.
+    slots: [u32; crate::varint::SLOTS],
     present: u32,
-    codes: [u32; Self::FIELDS],
 }
 
 impl FlatDelta {
@@ -55,7 +48,31 @@ impl FlatDelta {
     /// The index of `point_at_z`.
     pub const POINT_AT_Z: usize = 17;
 
-    /// Bit `i` is set if the field with index `i` is present.
+    /// The message's `subject_id`.
+    #[inline]
+    pub fn subject_id(&self) -> u32 {
+        self.slots[1]
+    }
+
+    /// The message's `baseline_seq`.
+    #[inline]
+    pub fn baseline_seq(&self) -> u32 {
+        self.slots[2]
+    }
+
+    /// The message's `new_seq`.
+    #[inline]
+    pub fn new_seq(&self) -> u32 {
+        self.slots[3]
+    }
+
+    /// The message's `server_tick`.
+    #[inline]
+    pub fn server_tick(&self) -> u32 {
+        self.slots[4]
+    }
+
+    /// Bit `i` is set if the optional field with index `i` is present.
     #[inline]
     pub fn present(&self) -> u32 {
         self.present
@@ -63,62 +80,41 @@ impl FlatDelta {
 
     /// The optional fields by index, 0 where absent. Signed fields are in two's complement.
     #[inline]
-    pub fn codes(&self) -> &[u32; Self::FIELDS] {
-        &self.codes
+    pub fn codes(&self) -> &[u32] {
+        &self.slots[5..5 + Self::FIELDS]
     }
 
-    /// Parses a `ServerMessage` that holds one delta in the order and form that encoders write.
+    /// Parses a `ServerMessage` that holds one delta in the form that encoders write.
     ///
     /// `None` is no verdict: the bytes may be another message, an unusual encoding or garbage,
     /// so pass them to prost. `Some` always equals what prost would read.
-    #[inline]
-    #[allow(clippy::field_reassign_with_default)]
+    #[inline(always)]
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let mut reader = crate::varint::Reader::of_sole_message(bytes, [26])?;
+        let body = crate::varint::sole_message(bytes, [26])?;
         let mut delta = Self::default();
-        delta.subject_id = reader.field([8]).unwrap_or(0);
-        delta.baseline_seq = reader.field([16]).unwrap_or(0);
-        delta.new_seq = reader.field([24]).unwrap_or(0);
-        delta.server_tick = reader.field([32]).unwrap_or(0);
-        delta.set(Self::PARCEL_INDEX, reader.field([40]));
-        delta.set(Self::POSITION_X, reader.field([48]));
-        delta.set(Self::POSITION_Y, reader.field([56]));
-        delta.set(Self::POSITION_Z, reader.field([64]));
-        delta.set(Self::VELOCITY_X, reader.field([72]));
-        delta.set(Self::VELOCITY_Y, reader.field([80]));
-        delta.set(Self::VELOCITY_Z, reader.field([88]));
-        delta.set(Self::ROTATION_Y, reader.field([96]));
-        delta.set(Self::MOVEMENT_BLEND, reader.field([104]));
-        delta.set(Self::SLIDE_BLEND, reader.field([112]));
-        delta.set(Self::HEAD_YAW, reader.field([120]));
-        delta.set(Self::HEAD_PITCH, reader.field([128, 1]));
-        delta.set(Self::STATE_FLAGS, reader.field([136, 1]));
-        delta.set(Self::GLIDE_STATE, reader.field([144, 1]));
-        delta.set(Self::JUMP_COUNT, reader.field([152, 1]));
-        delta.set(Self::POINT_AT_X, reader.field([160, 1]));
-        delta.set(Self::POINT_AT_Y, reader.field([168, 1]));
-        delta.set(Self::POINT_AT_Z, reader.field([176, 1]));
-        reader.is_empty().then_some(delta)
+        let written = crate::varint::read_fields(body, &mut delta.slots)?;
+        delta.present = written >> 5;
+        if written & !0x7ffffe != 0 {
+            return None;
+        }
+        Some(delta)
     }
 
-    #[inline(always)]
     fn set(&mut self, index: usize, code: Option<u32>) {
         if let Some(code) = code {
             self.present |= 1 << index;
-            self.codes[index] = code;
+            self.slots[5 + index] = code;
         }
     }
 }
 
 impl From<&PlayerStateDeltaTier0> for FlatDelta {
     fn from(message: &PlayerStateDeltaTier0) -> Self {
-        let mut delta = Self {
-            subject_id: message.subject_id,
-            baseline_seq: message.baseline_seq,
-            new_seq: message.new_seq,
-            server_tick: message.server_tick,
-            ..Self::default()
-        };
+        let mut delta = Self::default();
+        delta.slots[1] = message.subject_id;
+        delta.slots[2] = message.baseline_seq;
+        delta.slots[3] = message.new_seq;
+        delta.slots[4] = message.server_tick;
         delta.set(Self::PARCEL_INDEX, message.parcel_index.map(|code| code as u32));
         delta.set(Self::POSITION_X, message.position_x);
         delta.set(Self::POSITION_Y, message.position_y);

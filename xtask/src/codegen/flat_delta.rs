@@ -1,24 +1,24 @@
-//! Emits `FlatDelta`: the delta as an array with a presence mask, and a straight-line parser.
+//! Emits `FlatDelta`: the delta as an array with a presence mask, and its parser.
 
 use std::fmt::Write;
 
 use anyhow::{Context, Result, ensure};
+use prost_reflect::prost::encoding::encode_varint;
 use prost_reflect::{DescriptorPool, FieldDescriptor, Kind};
 
 const ENVELOPE: &str = "decentraland.pulse.ServerMessage";
 const DELTA_FIELD: &str = "player_state_delta";
-const WIRE_VARINT: u32 = 0;
 const WIRE_LENGTH_DELIMITED: u32 = 2;
 
 /// The pieces of code that repeat for each field.
 #[derive(Default)]
 struct Parts {
-    members: String,
     constants: String,
-    reads: String,
-    header_copies: String,
-    optional_copies: String,
-    optional_count: usize,
+    getters: String,
+    copies: String,
+    /// A bit for each field number.
+    known: u32,
+    optional_numbers: Vec<u32>,
 }
 
 pub(super) fn generate(pool: &DescriptorPool) -> Result<String> {
@@ -30,21 +30,25 @@ pub(super) fn generate(pool: &DescriptorPool) -> Result<String> {
     for field in delta.fields() {
         parts.add(&field)?;
     }
-    let Parts { members, constants, reads, header_copies, optional_copies, optional_count } = parts;
-    let (name, envelope_key) = (delta.name(), key(envelope.number(), WIRE_LENGTH_DELIMITED));
+    let Parts { constants, getters, copies, known, optional_numbers } = parts;
+    let first = optional_numbers.first().context("the delta has no optional field")?;
+    let (name, count) = (delta.name(), optional_numbers.len());
+    let mut envelope_key = Vec::new();
+    encode_varint((envelope.number() << 3 | WIRE_LENGTH_DELIMITED).into(), &mut envelope_key);
     Ok(format!(
         "/// A [`{name}`] laid out for the hot path: its optional fields are an array and a bit mask.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct FlatDelta {{{members}
+pub struct FlatDelta {{
+    /// By field number.
+    slots: [u32; crate::varint::SLOTS],
     present: u32,
-    codes: [u32; Self::FIELDS],
 }}
 
 impl FlatDelta {{
     /// How many optional fields there are.
-    pub const FIELDS: usize = {optional_count};{constants}
-
-    /// Bit `i` is set if the field with index `i` is present.
+    pub const FIELDS: usize = {count};{constants}
+{getters}
+    /// Bit `i` is set if the optional field with index `i` is present.
     #[inline]
     pub fn present(&self) -> u32 {{
         self.present
@@ -52,36 +56,37 @@ impl FlatDelta {{
 
     /// The optional fields by index, 0 where absent. Signed fields are in two's complement.
     #[inline]
-    pub fn codes(&self) -> &[u32; Self::FIELDS] {{
-        &self.codes
+    pub fn codes(&self) -> &[u32] {{
+        &self.slots[{first}..{first} + Self::FIELDS]
     }}
 
-    /// Parses a `ServerMessage` that holds one delta in the order and form that encoders write.
+    /// Parses a `ServerMessage` that holds one delta in the form that encoders write.
     ///
     /// `None` is no verdict: the bytes may be another message, an unusual encoding or garbage,
     /// so pass them to prost. `Some` always equals what prost would read.
-    #[inline]
-    #[allow(clippy::field_reassign_with_default)]
+    #[inline(always)]
     pub fn parse(bytes: &[u8]) -> Option<Self> {{
-        let mut reader = crate::varint::Reader::of_sole_message(bytes, {envelope_key})?;
-        let mut delta = Self::default();{reads}
-        reader.is_empty().then_some(delta)
+        let body = crate::varint::sole_message(bytes, {envelope_key:?})?;
+        let mut delta = Self::default();
+        let written = crate::varint::read_fields(body, &mut delta.slots)?;
+        delta.present = written >> {first};
+        if written & !{known:#x} != 0 {{
+            return None;
+        }}
+        Some(delta)
     }}
 
-    #[inline(always)]
     fn set(&mut self, index: usize, code: Option<u32>) {{
         if let Some(code) = code {{
             self.present |= 1 << index;
-            self.codes[index] = code;
+            self.slots[{first} + index] = code;
         }}
     }}
 }}
 
 impl From<&{name}> for FlatDelta {{
     fn from(message: &{name}) -> Self {{
-        let mut delta = Self {{{header_copies}
-            ..Self::default()
-        }};{optional_copies}
+        let mut delta = Self::default();{copies}
         delta
     }}
 }}
@@ -91,38 +96,40 @@ impl From<&{name}> for FlatDelta {{
 
 impl Parts {
     fn add(&mut self, field: &FieldDescriptor) -> Result<()> {
-        let (name, key) = (field.name(), key(field.number(), WIRE_VARINT));
-        let signed = matches!(field.kind(), Kind::Int32 | Kind::Enum(_));
-        let fits = field.kind() == Kind::Uint32 || signed && field.supports_presence();
+        let (name, number, is_optional) = (field.name(), field.number(), field.supports_presence());
+        let is_signed = matches!(field.kind(), Kind::Int32 | Kind::Enum(_));
+        let is_in_place =
+            self.optional_numbers.last().is_none_or(|last| is_optional && number == last + 1);
         ensure!(
-            fits && !field.is_list() && self.optional_count < 32,
-            "field {} does not fit the fast path, which takes uint32 and up to 32 optional \
-             uint32, int32 or enum fields",
+            (field.kind() == Kind::Uint32 || is_signed && is_optional)
+                && !field.is_list()
+                && is_in_place
+                && number < 32,
+            "field {} does not fit the fast path, which takes uint32 fields and then optional \
+             uint32, int32 or enum fields with consecutive numbers below 32",
             field.full_name()
         );
-        if field.supports_presence() {
-            let (constant, index) = (name.to_uppercase(), self.optional_count);
-            let cast = if signed { ".map(|code| code as u32)" } else { "" };
+        self.known |= 1 << number;
+        if is_optional {
+            let (constant, index) = (name.to_uppercase(), self.optional_numbers.len());
+            let cast = if is_signed { ".map(|code| code as u32)" } else { "" };
             write!(self.constants, "\n    /// The index of `{name}`.")?;
             write!(self.constants, "\n    pub const {constant}: usize = {index};")?;
-            write!(self.reads, "\n        delta.set(Self::{constant}, reader.field({key}));")?;
-            write!(
-                self.optional_copies,
-                "\n        delta.set(Self::{constant}, message.{name}{cast});"
-            )?;
-            self.optional_count += 1;
+            write!(self.copies, "\n        delta.set(Self::{constant}, message.{name}{cast});")?;
+            self.optional_numbers.push(number);
         } else {
-            write!(self.members, "\n    /// The message's `{name}`.\n    pub {name}: u32,")?;
-            write!(self.reads, "\n        delta.{name} = reader.field({key}).unwrap_or(0);")?;
-            write!(self.header_copies, "\n            {name}: message.{name},")?;
+            write!(
+                self.getters,
+                "
+    /// The message's `{name}`.
+    #[inline]
+    pub fn {name}(&self) -> u32 {{
+        self.slots[{number}]
+    }}
+"
+            )?;
+            write!(self.copies, "\n        delta.slots[{number}] = message.{name};")?;
         }
         Ok(())
     }
-}
-
-/// A field's key on the wire, as a Rust array.
-fn key(number: u32, wire_type: u32) -> String {
-    let mut bytes = Vec::new();
-    prost_reflect::prost::encoding::encode_varint(u64::from(number << 3 | wire_type), &mut bytes);
-    format!("{bytes:?}")
 }
