@@ -94,8 +94,7 @@ impl Decoder {
         if self.events.len() >= Self::MAX_EVENTS {
             return Err(DecodeError::Backlog);
         }
-        if let Some(delta) = &FlatDelta::parse(bytes) {
-            self.handle_delta(now, delivery, delta);
+        if FlatDelta::parse_with(bytes, |delta| self.handle_delta(now, delivery, delta)).is_some() {
             return Ok(());
         }
         self.handle_general(now, delivery, bytes).inspect_err(|_| self.stats.skipped += 1)

@@ -54,6 +54,8 @@ pub struct ParcelGrid {
     max: Parcel,
     width: u32,
     count: u32,
+    /// 2^63 / width, rounded up. Multiplying by it divides any index exactly, and sooner.
+    reciprocal: u64,
 }
 
 impl ParcelGrid {
@@ -68,7 +70,8 @@ impl ParcelGrid {
         let height = max.z as i64 - min.z as i64 + 1;
         let count = width.saturating_mul(height);
         if width > 0 && height > 0 && count <= i32::MAX as i64 {
-            Some(Self { min, max, width: width as u32, count: count as u32 })
+            let reciprocal = (1u64 << 63).div_ceil(width as u64);
+            Some(Self { min, max, width: width as u32, count: count as u32, reciprocal })
         } else {
             None
         }
@@ -98,7 +101,8 @@ impl ParcelGrid {
     pub const fn parcel(&self, index: i32) -> Option<Parcel> {
         let index = index as u32;
         if index < self.count {
-            let (column, row) = (index % self.width, index / self.width);
+            let row = ((index as u128 * self.reciprocal as u128) >> 63) as u32;
+            let column = index - row * self.width;
             Some(Parcel::new(self.min.x + column as i32, self.min.z + row as i32))
         } else {
             None

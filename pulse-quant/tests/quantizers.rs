@@ -161,6 +161,16 @@ proptest! {
     }
 
     #[test]
+    fn the_largest_grids_divide_exactly(bits in 0..31, width in 1..=i32::MAX, back in 1..=i32::MAX) {
+        let width = (width >> bits).max(1);
+        let height = i32::MAX / width;
+        let grid = ParcelGrid::new(Parcel::new(0, 0), Parcel::new(width - 1, height - 1)).unwrap();
+        for index in [width * height - 1, width * (height - 1), back % (width * height)] {
+            prop_assert_eq!(grid.parcel(index), Some(Parcel::new(index % width, index / width)));
+        }
+    }
+
+    #[test]
     fn any_grid_numbers_exactly_its_own_parcels(
         corner in (-200..200, -200..200), size in (0..40, 0..40), offset in (-5..45, -5..45),
     ) {

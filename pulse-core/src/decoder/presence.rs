@@ -100,7 +100,7 @@ impl Decoder {
 
     pub(super) fn set_emote(&mut self, id: u32, emote: Option<Emote>) {
         let Some(subject) = self.subjects.get_mut(id) else { return };
-        let before = std::mem::replace(&mut subject.emote, emote);
+        let before = std::mem::replace(&mut subject.emote, emote.map(Box::new));
         if subject.showing.is_some() {
             self.events.extend(emote_event(subject, before.is_some()).map(Into::into));
         }
@@ -154,7 +154,7 @@ impl Decoder {
 }
 
 fn emote_event(subject: &Subject, was_emoting: bool) -> Option<DecoderEvent> {
-    match &subject.emote {
+    match subject.emote() {
         Some(emote) => Some(DecoderEvent::EmoteStarted(subject.wallet(), emote.clone())),
         None => was_emoting.then(|| DecoderEvent::EmoteStopped(subject.wallet())),
     }

@@ -13,23 +13,25 @@ use crate::{Address, Codes, Emote, Instant};
 
 /// What is known of one remote player on a Pulse connection.
 #[derive(Debug)]
+// What every delta touches comes first, so that it lies in four cache lines instead of seven.
+#[repr(C, align(64))]
 pub struct Subject {
+    latest: Snapshot,
     id: u32,
     wallet: Address,
-    latest: Snapshot,
-    /// The sequence at which each field was last written.
-    stamps: [u32; FlatDelta::FIELDS],
-    gap: Option<Gap>,
-    /// The cause of an update that is queued and not yet polled.
-    unread: Option<Cause>,
-    /// Orders the ids of one wallet by when they joined.
-    pub(super) join: u64,
     /// While it speaks for its wallet and is in our realm: a number for this stay in view.
     pub(super) showing: Option<u64>,
+    /// The cause of an update that is queued and not yet polled.
+    unread: Option<Cause>,
     pub(super) schedule: Schedule,
+    /// The sequence at which each field was last written.
+    stamps: [u32; FlatDelta::FIELDS],
+    gap: Option<Box<Gap>>,
+    pub(super) emote: Option<Box<Emote>>,
+    /// Orders the ids of one wallet by when they joined.
+    pub(super) join: u64,
     pub(super) realm: String,
     pub(super) profile_version: u32,
-    pub(super) emote: Option<Emote>,
 }
 
 /// A loss that has not been repaired.
@@ -96,7 +98,7 @@ impl Subject {
 
     /// The emote that it is playing.
     pub fn emote(&self) -> Option<&Emote> {
-        self.emote.as_ref()
+        self.emote.as_deref()
     }
 
     pub(super) fn last_exact_sequence(&self) -> u32 {
@@ -224,7 +226,7 @@ impl Subject {
         match &mut self.gap {
             Some(gap) => gap.filled_from = filled_from,
             None => {
-                self.gap = Some(Gap { last_exact: self.latest, filled_from });
+                self.gap = Some(Box::new(Gap { last_exact: self.latest, filled_from }));
                 self.schedule.ask_at(now);
             }
         }

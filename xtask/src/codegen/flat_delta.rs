@@ -64,8 +64,14 @@ impl FlatDelta {{
     ///
     /// `None` is no verdict: the bytes may be another message, an unusual encoding or garbage,
     /// so pass them to prost. `Some` always equals what prost would read.
-    #[inline(always)]
+    #[inline]
     pub fn parse(bytes: &[u8]) -> Option<Self> {{
+        Self::parse_with(bytes, |delta| *delta)
+    }}
+
+    /// Like [`Self::parse`], and lends the delta to `take`, which spares copying it.
+    #[inline(always)]
+    pub fn parse_with<T>(bytes: &[u8], take: impl FnOnce(&Self) -> T) -> Option<T> {{
         let body = crate::varint::sole_message(bytes, {envelope_key:?})?;
         let mut delta = Self::default();
         let written = crate::varint::read_fields(body, &mut delta.slots)?;
@@ -73,7 +79,7 @@ impl FlatDelta {{
         if written & !{known:#x} != 0 {{
             return None;
         }}
-        Some(delta)
+        Some(take(&delta))
     }}
 
     fn set(&mut self, index: usize, code: Option<u32>) {{
