@@ -36,7 +36,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                     }
                 }
                 Event::Chat(address, chat) => println!("{address}: {}", Escaped(chat.text())),
-                Event::Pulse(news) => eprintln!("{news:?}"),
+                Event::PulseLost(loss) => eprintln!("Pulse: {loss}"),
                 Event::Room(news) => eprintln!("{news:?}"),
                 _ => {}
             }

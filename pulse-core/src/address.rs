@@ -8,6 +8,8 @@ use crate::text::Escaped;
 
 /// A 20-byte wallet address. It parses in any case and prints as `0x` and lower-case hex.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+// Aligned, so that the events which carry one are copied in whole words.
+#[repr(align(4))]
 pub struct Address([u8; 20]);
 
 impl Address {

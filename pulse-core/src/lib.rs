@@ -7,12 +7,12 @@
 //! # #[cfg(feature = "client")] {
 //! use pulse_core::identity::Identity;
 //! use pulse_core::link::{LinkCommand, LinkInput};
-//! use pulse_core::settings::{Settings, Switch};
+//! use pulse_core::settings::Settings;
 //! use pulse_core::{AvatarState, Client, Instant, UnixTime, WallClock};
 //!
 //! let (now, today) = (Instant::START, UnixTime::from_millis(1_800_000_000_000));
-//! let mut client = Client::builder(Settings::default()).build(now, WallClock::new(now, today), 1);
-//! client.switch(now, Switch::PulseServer("localhost:7777".parse().unwrap()));
+//! let settings = Settings::default().with_pulse_server("localhost:7777".parse().unwrap());
+//! let mut client = Client::builder(settings).build(now, WallClock::new(now, today), 1);
 //! client.sign_in(now, Identity::guest([7; 32], today)); // use 32 random bytes
 //! client.join(now, "main".parse().unwrap());
 //!

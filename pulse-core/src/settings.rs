@@ -112,6 +112,13 @@ impl Settings {
         self
     }
 
+    /// Turns Pulse on with a server that the application has chosen.
+    #[must_use]
+    pub fn with_pulse_server(mut self, endpoint: Endpoint) -> Self {
+        self.switch(Switch::PulseServer(endpoint));
+        self
+    }
+
     /// Adds `PULSE_SERVER` and `PULSE_REALM`; pass `|name| std::env::var(name).ok()`.
     pub fn with_environment(
         mut self,

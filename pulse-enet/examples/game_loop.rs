@@ -15,8 +15,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let now = client.poll();
         client.set_state(now, &AvatarState::at([8.0, 0.0, 8.0]))?;
         while let Some(event) = client.poll_event() {
-            if let Event::Pulse(news) = event {
-                eprintln!("{news:?}");
+            if let Event::PulseLost(loss) = event {
+                eprintln!("Pulse: {loss}");
             }
         }
         for peer in client.peers() {

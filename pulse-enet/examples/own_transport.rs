@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use pulse_core::identity::{AuthChain, Identity, SignRequest, Ticket};
 use pulse_core::link::{Delivery, DisconnectCode, LinkCommand, LinkId, LinkInput};
-use pulse_core::settings::{Settings, Switch};
+use pulse_core::settings::Settings;
 use pulse_core::{AvatarState, Client, Event, Instant, UnixTime, WallClock};
 
 /// What the other threads tell the game.
@@ -34,8 +34,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let calendar = UnixTime::default() + SystemTime::now().duration_since(UNIX_EPOCH)?;
     let seed = RandomState::new().hash_one(());
 
-    let mut settings = Settings::default();
-    settings.switch(Switch::PulseServer(server.parse()?));
+    let settings = Settings::default().with_pulse_server(server.parse()?);
     let now = clock();
     let mut client = Client::builder(settings).build(now, WallClock::new(now, calendar), seed);
     client.sign_in_external(now, identity.address());

@@ -5,8 +5,9 @@ use std::io;
 use std::ops::{Deref, DerefMut};
 
 use pulse_core::decoder::TraceEntry;
+use pulse_core::identity::Identity;
 use pulse_core::link::{Endpoint, LinkId, LinkInput};
-use pulse_core::settings::{Settings, Switch};
+use pulse_core::settings::Settings;
 use pulse_core::{Client, ClientBuilder, Destination, Instant};
 
 use crate::{BackgroundClient, Transport, Waiter, clock, identity};
@@ -26,10 +27,13 @@ pub struct PulseClient {
 impl PulseClient {
     /// A new guest, heading for `realm` on the server at `endpoint`.
     pub fn guest(endpoint: Endpoint, realm: Destination) -> io::Result<Self> {
-        let mut settings = Settings::default();
-        settings.switch(Switch::PulseServer(endpoint));
-        let mut this = Self::new(Client::builder(settings))?;
-        this.sign_in(clock::now(), identity::guest()?);
+        Self::connect(endpoint, identity::guest()?, realm)
+    }
+
+    /// `identity`, heading for `realm` on the server at `endpoint`. It dials when first polled.
+    pub fn connect(endpoint: Endpoint, identity: Identity, realm: Destination) -> io::Result<Self> {
+        let mut this = Self::new(Client::builder(Settings::default().with_pulse_server(endpoint)))?;
+        this.sign_in(clock::now(), identity);
         this.join(clock::now(), realm);
         Ok(this)
     }

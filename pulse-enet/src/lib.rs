@@ -19,6 +19,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! A server shows players only to a client that has a place, so call `set_state` even to watch.
+//!
 //! [`PulseClient`] is polled by the game loop, and [`BackgroundClient`] by a thread of its own.
 //! Beneath them, [`Transport`] carries the bytes of any of `pulse_core`'s Pulse machines, and
 //! [`host`] is the server's end. All run on unmodified `rusty_enet`, and none blocks.

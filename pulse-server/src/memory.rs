@@ -24,11 +24,11 @@ mod conditions;
 mod node;
 mod pipe;
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use pulse_core::identity::Identity;
-use pulse_core::settings::{PulseRealm, Settings, Switch};
+use pulse_core::settings::{PulseRealm, Settings};
 use pulse_core::{AvatarState, Client, Instant, Rng, UnixTime, WallClock};
 
 pub use self::conditions::Conditions;
@@ -88,10 +88,8 @@ impl Network {
 
     /// Adds a guest with Pulse on and the default grid, in `realm` and with this state.
     pub fn add_guest(&mut self, realm: PulseRealm, state: &AvatarState) -> ClientId {
-        let mut settings = Settings::default();
-        settings.switch(Switch::PulseServer(
-            std::net::SocketAddr::from((Ipv4Addr::LOCALHOST, 7777)).into(),
-        ));
+        let anywhere = SocketAddr::from((Ipv4Addr::LOCALHOST, 7777));
+        let settings = Settings::default().with_pulse_server(anywhere.into());
         let mut client = Client::builder(settings).build(self.now, CALENDAR, self.rng.next_u64());
         let entropy = std::array::from_fn(|_| self.rng.next_u64() as u8);
         client.sign_in(self.now, Identity::guest(entropy, CALENDAR.at(self.now)));

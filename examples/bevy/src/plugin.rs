@@ -27,8 +27,8 @@ pub fn plugin(app: &mut App) {
 fn log_events(pulse: Res<Pulse>) {
     let mut client = pulse.0.lock();
     while let Some(event) = client.poll_event() {
-        if let Event::Pulse(news) = event {
-            eprintln!("{news:?}");
+        if let Event::PulseLost(loss) = event {
+            eprintln!("Pulse: {loss}");
         }
     }
 }

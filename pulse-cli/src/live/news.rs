@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pulse_core::connection::{ConnectionEvent, PulseState};
+use pulse_core::connection::PulseState;
 use pulse_core::debug::Tone;
 use pulse_core::rooms::{Part, RoomEvent, RoomKind, SendError};
 use pulse_core::roster::{PeerEvent, Source};
@@ -85,9 +85,7 @@ impl Reporter {
                 format!("<{}> {}", self.name(address), chat.text()),
                 Tone::Plain,
             ),
-            Event::Pulse(ConnectionEvent::Lost(loss)) => {
-                failure("pulse_lost", format!("Pulse link lost: {loss}"))
-            }
+            Event::PulseLost(loss) => failure("pulse_lost", format!("Pulse link lost: {loss}")),
             Event::Overflow(lost) => failure("overflow", format!("{lost} events were not shown")),
             _ => return None,
         })

@@ -1,8 +1,8 @@
 //! What a client tells the application.
 
 use crate::Address;
-use crate::connection::ConnectionEvent;
-use crate::identity::SignRequest;
+use crate::connection::Loss;
+use crate::identity::{SignError, SignRequest};
 use crate::link::Endpoint;
 use crate::rooms::RoomEvent;
 use crate::rooms::rfc4::{Chat, SceneMessage, Sender};
@@ -21,8 +21,12 @@ pub enum Event {
     SceneMessage(Sender, SceneMessage),
     /// A player entered or left a scene, or the current scene changed.
     Scene(SceneEvent),
-    /// The Pulse link was established or lost, or the signer failed it.
-    Pulse(ConnectionEvent),
+    /// The Pulse server accepted us.
+    PulseEstablished,
+    /// The Pulse link or an attempt at one ended. The session's state says whether another follows.
+    PulseLost(Loss),
+    /// The signer refused a Pulse handshake or took too long. It is asked again in 2 s.
+    SignerFailed(SignError),
     /// News of the realm and its rooms, reactions and metadata. What another variant or a
     /// [`Peer`](crate::roster::Peer) tells is not repeated here.
     Room(RoomEvent),

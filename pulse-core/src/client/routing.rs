@@ -71,10 +71,16 @@ impl Client {
             SessionEvent::Subject(event) => {
                 show_move(self.roster.handle_pulse(now, &event), &mut self.scenes)
             }
-            SessionEvent::Connection(ConnectionEvent::SignatureNeeded(request)) => {
-                self.sign(now, request)
-            }
-            SessionEvent::Connection(event) => self.events.push(Event::Pulse(event)),
+            SessionEvent::Connection(event) => match event {
+                ConnectionEvent::SignatureNeeded(request) => self.sign(now, request),
+                ConnectionEvent::SignerFailed(error) => {
+                    self.events.push(Event::SignerFailed(error))
+                }
+                ConnectionEvent::Established => self.events.push(Event::PulseEstablished),
+                ConnectionEvent::Lost(loss) => self.events.push(Event::PulseLost(loss)),
+                // The session has sent the handshake.
+                ConnectionEvent::Signed(_) => {}
+            },
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::panic::catch_unwind;
 
-use pulse_core::connection::{ConnectionEvent, Loss, PulseState};
+use pulse_core::connection::{Loss, PulseState};
 use pulse_core::link::DisconnectCode;
 use pulse_core::profile::Profile;
 use pulse_core::roster::PeerEvent;
@@ -143,7 +143,7 @@ impl Run {
                     Event::Peer(PeerEvent::Left(peer)) => {
                         assert!(player.avatars.remove(&peer), "left twice")
                     }
-                    Event::Pulse(ConnectionEvent::Lost(Loss::Closed(code))) => {
+                    Event::PulseLost(Loss::Closed(code)) => {
                         assert!(
                             matches!(code, DisconnectCode::None | DisconnectCode::Graceful),
                             "kicked: {code}"
