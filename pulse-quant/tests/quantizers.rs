@@ -161,8 +161,8 @@ proptest! {
     }
 
     #[test]
-    fn the_largest_grids_divide_exactly(bits in 0..31, width in 1..=i32::MAX, back in 1..=i32::MAX) {
-        let width = (width >> bits).max(1);
+    fn the_largest_grids_divide_exactly(bits in 0..31u32, width in 1..=i32::MAX, back in 1..=i32::MAX) {
+        let width = i32::max(width >> bits, 1);
         let height = i32::MAX / width;
         let grid = ParcelGrid::new(Parcel::new(0, 0), Parcel::new(width - 1, height - 1)).unwrap();
         for index in [width * height - 1, width * (height - 1), back % (width * height)] {
