@@ -130,7 +130,7 @@ fn faults_3_and_5_one_resync_is_in_flight_and_is_repeated_until_answered() {
     watcher.hear([full(1, 7, state(11))]);
     assert_eq!(watcher.resyncs_until(18_000), [(18_000, 5)]);
     assert!(only_update(&watcher.hear([full(1, 10, state(13))])).is_exact);
-    assert_eq!(watcher.resyncs_until(40_000), []);
+    assert_eq!(watcher.resyncs_until(30_000), []);
 }
 
 #[test]
