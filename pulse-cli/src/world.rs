@@ -24,6 +24,8 @@ const REALM: &str = "demo";
 const BOT_FRAME: Duration = Duration::from_millis(25);
 /// A relay allows 32 handshakes at once from one address.
 const BOTS_DIALLING: usize = 16;
+/// A UDP socket, both ends of three WebSockets, and a request now and then.
+const FILES_PER_BOT: u64 = 10;
 
 /// A scene that covers a rectangle of parcels.
 #[derive(Clone, Debug)]
@@ -64,6 +66,14 @@ pub(crate) struct World {
 impl World {
     /// Without `has_rooms` there is only Pulse: no chat, profiles or scene rooms.
     pub(crate) fn start(bots: usize, has_rooms: bool) -> Outcome<Self> {
+        let needed = FILES_PER_BOT * (bots as u64 + 8);
+        let allowed = rlimit::increase_nofile_limit(needed)?;
+        if allowed < needed {
+            return Err(Failure::job(format!(
+                "{bots} bots need {needed} open files and the system allows {allowed}; \
+                 ask for fewer, or raise `ulimit -n`"
+            )));
+        }
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let relay = Server::bind(any_port, Config::new())?;
         let realm = has_rooms
