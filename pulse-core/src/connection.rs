@@ -34,7 +34,7 @@ use self::retry::{COOLDOWN, Retry, Verdict};
 use crate::identity::{AuthChain, Issuer, SignError, SignedFetch, Ticket, Tickets};
 use crate::link::{DisconnectCode, Endpoint, LinkCommand, LinkId, LinkInput};
 use crate::outbound::MAX_PACKET_BYTES;
-use crate::text::Secret;
+use crate::text::{Secret, excerpt};
 use crate::{Address, Instant, UnixTime, WallClock};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
@@ -341,8 +341,4 @@ impl Connection {
     fn died_of(&self, code: DisconnectCode) -> bool {
         matches!(self.phase, Phase::Dead) && self.last_loss == Some(Loss::Closed(code))
     }
-}
-
-fn excerpt(text: &str) -> String {
-    text.chars().take(200).collect()
 }

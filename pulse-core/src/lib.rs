@@ -81,7 +81,7 @@ pub mod motion;
 pub mod outbound;
 #[cfg(feature = "client")]
 pub mod profile;
-#[cfg(feature = "client")]
+#[cfg(any(feature = "client", feature = "lockstep"))]
 mod queue;
 #[cfg(feature = "client")]
 pub mod rooms;

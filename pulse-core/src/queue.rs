@@ -4,22 +4,20 @@ use std::collections::VecDeque;
 
 /// Past its bound it drops the oldest events and counts them, so that the loss can be reported.
 #[derive(Debug)]
-pub(crate) struct EventQueue<T> {
+pub(crate) struct EventQueue<T, const CAPACITY: usize = 16_384> {
     events: VecDeque<T>,
     lost: u64,
 }
 
-pub(crate) const MAX_EVENTS: usize = 16_384;
-
-impl<T> Default for EventQueue<T> {
+impl<T, const CAPACITY: usize> Default for EventQueue<T, CAPACITY> {
     fn default() -> Self {
         Self { events: VecDeque::new(), lost: 0 }
     }
 }
 
-impl<T> EventQueue<T> {
+impl<T, const CAPACITY: usize> EventQueue<T, CAPACITY> {
     pub(crate) fn push(&mut self, event: T) {
-        if self.events.len() == MAX_EVENTS {
+        if self.events.len() == CAPACITY {
             self.events.pop_front();
             self.lost += 1;
         }

@@ -29,6 +29,12 @@ impl fmt::Display for Escaped<'_> {
     }
 }
 
+/// A server's text, cut to a length fit for a message.
+#[cfg(feature = "client")]
+pub(crate) fn excerpt(text: &str) -> String {
+    text.chars().take(200).collect()
+}
+
 /// A token or password. It has no `Display`, and `Debug` hides it, so it stays out of logs.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret(String);

@@ -1,7 +1,6 @@
 //! What the machines tell their application. Everything here displays as one line for an
 //! operator, with text from peers escaped.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -252,28 +251,5 @@ pub enum StopReason {
     Unreachable(Duration),
 }
 
-/// Events that wait to be polled. Past its capacity the oldest go, and are counted.
-#[derive(Debug, Default)]
-pub(super) struct EventQueue {
-    events: VecDeque<Event>,
-    discarded: u64,
-}
-
-impl EventQueue {
-    const CAPACITY: usize = 1024;
-
-    pub(super) fn push(&mut self, event: Event) {
-        if self.events.len() == Self::CAPACITY {
-            self.events.pop_front();
-            self.discarded += 1;
-        }
-        self.events.push_back(event);
-    }
-
-    pub(super) fn pop(&mut self) -> Option<Event> {
-        match std::mem::take(&mut self.discarded) {
-            0 => self.events.pop_front(),
-            count => Some(Event::Overflowed(count)),
-        }
-    }
-}
+/// Events that wait to be polled.
+pub(super) type EventQueue = crate::queue::EventQueue<Event, 1024>;

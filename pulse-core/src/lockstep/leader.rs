@@ -171,7 +171,7 @@ impl Leader {
 
     /// The next thing to tell the operator.
     pub fn poll_event(&mut self) -> Option<Event> {
-        self.events.pop()
+        self.events.pop(Event::Overflowed)
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout).

@@ -11,10 +11,11 @@ use pulse_proto::common::Position;
 
 use super::adapter::{Adapter, Route};
 use super::context::{Context, Input};
-use super::event::{Part, RoomError, excerpt};
+use super::event::{Part, RoomError};
 use super::socket::{Dialect, Socket};
 use super::status::RoomState;
 use super::url::Url;
+use crate::text::excerpt;
 use crate::{Address, Instant};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);

@@ -9,7 +9,7 @@ use super::rfc4::{Message, PacketError, SceneMessage, Sender};
 use super::status::RoomState;
 use crate::Address;
 use crate::identity::{SignError, SignRequest};
-use crate::text::Escaped;
+use crate::text::{Escaped, excerpt};
 
 /// One of the two rooms a client can be in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -186,11 +186,6 @@ impl RoomError {
     pub(super) fn signed_in_elsewhere() -> Self {
         Self::Kicked("this wallet signed in elsewhere".into())
     }
-}
-
-/// A server's text, cut to a length fit for a message.
-pub(super) fn excerpt(text: &str) -> String {
-    text.chars().take(200).collect()
 }
 
 /// Why a message was not sent.

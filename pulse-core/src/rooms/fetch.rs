@@ -5,12 +5,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::context::{Context, Input};
-use super::event::{RoomError, excerpt};
+use super::event::RoomError;
 use super::io::{ConnectionId, RoomCommand, RoomInput};
 use super::url::Url;
 use crate::Instant;
 use crate::identity::{SignedFetch, Ticket};
-use crate::text::Secret;
+use crate::text::{Secret, excerpt};
 
 /// Covers the signature too, and so keeps a signed request inside the minute it is good for.
 const PATIENCE: Duration = Duration::from_secs(20);

@@ -8,13 +8,14 @@ use pulse_proto::rfc5::ws_packet::Message as Frame;
 use pulse_proto::rfc5::{self as wire, WsPacket};
 
 use super::context::{Context, Input, Notice};
-use super::event::{RoomError, RoomKind, excerpt};
+use super::event::{RoomError, RoomKind};
 use super::rfc4::{PacketError, Recipients, Sender};
 use super::room::MAX_MEMBERS;
 use super::socket::{Dialect, Socket};
 use super::url::Url;
 use crate::Address;
 use crate::link::Delivery;
+use crate::text::excerpt;
 
 const DIALECT: Dialect = Dialect {
     subprotocol: "rfc5",
