@@ -74,9 +74,15 @@ impl Client {
         self.route(now);
     }
 
-    /// The next thing for the room driver to do.
+    /// The next thing to do on any room connection. Once a driver has taken its own commands,
+    /// these are the ones for [attached](Self::attach_room) rooms.
     pub fn poll_room_command(&mut self) -> Option<(ConnectionId, RoomCommand)> {
         self.rooms.poll_command()
+    }
+
+    /// The next thing for the room driver to do. It is never about an attached room.
+    pub fn poll_driver_command(&mut self) -> Option<(ConnectionId, RoomCommand)> {
+        self.rooms.poll_driver_command()
     }
 
     /// Takes the answer to [`Event::SignatureNeeded`]. A stale ticket is ignored.

@@ -70,6 +70,12 @@ pub enum LinkInput<'a> {
     },
     /// The transport's current estimate of the round trip. Optional.
     RoundTrip(Duration),
+    /// Whether the server has stopped acknowledging what we send. Optional.
+    ///
+    /// A network that holds our datagrams releases them in one burst, which a server punishes as a
+    /// flood. So while this is `true` only the newest state is kept, and it is sent on `false`.
+    /// Report a stall within 0.7 s of its start.
+    Stalled(bool),
     /// The server ended the connection, or went silent ([`DisconnectCode::None`]).
     Closed(DisconnectCode),
     /// The transport gave up for a local reason, such as a name that does not resolve.

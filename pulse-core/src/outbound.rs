@@ -69,6 +69,7 @@ pub struct Outbound {
     profile_version: u32,
     emotes: Emotes,
     is_established: bool,
+    is_stalled: bool,
     told: Told,
     cadence: Cadence,
     inputs: Bucket,
@@ -106,6 +107,7 @@ impl Outbound {
             profile_version: 0,
             emotes: Emotes::default(),
             is_established: false,
+            is_stalled: false,
             told: Told::default(),
             cadence: Cadence::default(),
             inputs: Bucket::new(BURST, REFILL),
@@ -188,7 +190,7 @@ impl Outbound {
 
     /// Whether the server has us where we are, so that its other clients see us move.
     pub fn is_carried(&self) -> bool {
-        self.is_established
+        self.can_send()
             && self.codes.is_some()
             && self.realm.is_some()
             && self.told.realm == self.realm
@@ -240,12 +242,17 @@ impl Outbound {
 
     /// The link ended. What we want is kept for the next.
     pub fn handle_link_lost(&mut self) {
-        (self.is_established, self.told) = (false, Told::default());
+        (self.is_established, self.is_stalled, self.told) = (false, false, Told::default());
+    }
+
+    /// Takes [`LinkInput::Stalled`](crate::link::LinkInput::Stalled). Nothing is sent during a stall.
+    pub fn handle_stall(&mut self, is_stalled: bool) {
+        self.is_stalled = is_stalled;
     }
 
     /// The next message to send.
     pub fn poll_transmit(&mut self, now: Instant) -> Option<(Delivery, Bytes)> {
-        if !self.is_established {
+        if !self.can_send() {
             return None;
         }
         if let Some(ended) = self.emotes.expire(now) {
@@ -270,11 +277,11 @@ impl Outbound {
     pub fn poll_timeout(&self) -> Option<Instant> {
         let event = self.owed().map(|_| self.events.ready_at());
         let emote_end = self.emotes.playing().and_then(|playing| playing.end());
-        [event, emote_end, self.input_due()]
-            .into_iter()
-            .flatten()
-            .min()
-            .filter(|_| self.is_established)
+        [event, emote_end, self.input_due()].into_iter().flatten().min().filter(|_| self.can_send())
+    }
+
+    fn can_send(&self) -> bool {
+        self.is_established && !self.is_stalled
     }
 
     /// Inputs wait behind a teleport, or observers would glide to its destination.

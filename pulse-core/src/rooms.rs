@@ -236,9 +236,15 @@ impl Rooms {
         self.handle(now, Input::Timeout);
     }
 
-    /// The next thing for the driver to do.
+    /// The next thing to do on any connection, [attached](Self::attach) ones included.
     pub fn poll_command(&mut self) -> Option<(ConnectionId, RoomCommand)> {
-        self.cx.poll_command()
+        self.cx.poll_attached_command().or_else(|| self.cx.poll_driver_command())
+    }
+
+    /// The next thing for the driver to do. The commands of attached rooms are left for
+    /// [`Self::poll_command`].
+    pub fn poll_driver_command(&mut self) -> Option<(ConnectionId, RoomCommand)> {
+        self.cx.poll_driver_command()
     }
 
     /// The next thing for the application to know.

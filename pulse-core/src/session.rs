@@ -197,6 +197,7 @@ impl Session {
                 self.round_trip = Some(round_trip);
                 self.decoder.handle_round_trip(round_trip);
             }
+            LinkInput::Stalled(is_stalled) => self.outbound.handle_stall(is_stalled),
             _ => {}
         }
         self.connection.handle_link(now, link, input);

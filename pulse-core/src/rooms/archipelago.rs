@@ -85,7 +85,7 @@ impl Archipelago {
             && cx.now >= *next_heartbeat
         {
             *next_heartbeat = cx.now + HEARTBEAT;
-            if !cx.is_backlogged() {
+            if !cx.is_backlogged(socket.id()) {
                 let position = Some(Position { x, y, z });
                 socket.send(
                     cx,

@@ -50,6 +50,9 @@ pub(super) struct Context {
     last_id: u64,
     open: BTreeSet<ConnectionId>,
     commands: VecDeque<(ConnectionId, RoomCommand)>,
+    /// The open connections that the application carries itself, and the commands for them.
+    attached: BTreeSet<ConnectionId>,
+    attached_commands: VecDeque<(ConnectionId, RoomCommand)>,
     events: VecDeque<(RoomEvent, usize)>,
     event_bytes: usize,
 }
@@ -67,6 +70,8 @@ impl Context {
             last_id: 0,
             open: BTreeSet::new(),
             commands: VecDeque::new(),
+            attached: BTreeSet::new(),
+            attached_commands: VecDeque::new(),
             events: VecDeque::new(),
             event_bytes: 0,
         }
@@ -78,6 +83,12 @@ impl Context {
 
     /// An id for a connection that the application opens itself.
     pub(super) fn adopt(&mut self) -> ConnectionId {
+        let id = self.next_id();
+        self.attached.insert(id);
+        id
+    }
+
+    fn next_id(&mut self) -> ConnectionId {
         self.last_id += 1;
         let id = ConnectionId::new(self.last_id);
         self.open.insert(id);
@@ -85,13 +96,15 @@ impl Context {
     }
 
     pub(super) fn open(&mut self, command: RoomCommand) -> ConnectionId {
-        let id = self.adopt();
+        let id = self.next_id();
         self.command(id, command);
         id
     }
 
     pub(super) fn command(&mut self, id: ConnectionId, command: RoomCommand) {
-        self.commands.push_back((id, command));
+        let is_attached = self.attached.contains(&id);
+        let queue = if is_attached { &mut self.attached_commands } else { &mut self.commands };
+        queue.push_back((id, command));
     }
 
     /// Closes a connection, unless the driver has ended it or has yet to hear of it.
@@ -107,12 +120,14 @@ impl Context {
         } else {
             self.command(id, RoomCommand::Close);
         }
+        self.attached.remove(&id);
     }
 
     /// Whether an input is about a connection that we still care for.
     pub(super) fn admit(&mut self, id: ConnectionId, input: &RoomInput) -> bool {
         match input {
             RoomInput::Response { .. } | RoomInput::Left(_) | RoomInput::Failed(_) => {
+                self.attached.remove(&id);
                 self.open.remove(&id)
             }
             _ => self.open.contains(&id),
@@ -157,8 +172,10 @@ impl Context {
         self.events.push_back((event, bytes));
     }
 
-    pub(super) fn is_backlogged(&self) -> bool {
-        self.commands.len() >= MAX_COMMANDS
+    /// Whether whoever carries this connection has left too many commands unread.
+    pub(super) fn is_backlogged(&self, id: ConnectionId) -> bool {
+        let is_attached = self.attached.contains(&id);
+        (if is_attached { &self.attached_commands } else { &self.commands }).len() >= MAX_COMMANDS
     }
 
     pub(super) fn has_room_for_movement(&self) -> bool {
@@ -169,7 +186,11 @@ impl Context {
         self.events.len() >= MAX_EVENTS || self.event_bytes >= MAX_EVENT_BYTES
     }
 
-    pub(super) fn poll_command(&mut self) -> Option<(ConnectionId, RoomCommand)> {
+    pub(super) fn poll_attached_command(&mut self) -> Option<(ConnectionId, RoomCommand)> {
+        self.attached_commands.pop_front()
+    }
+
+    pub(super) fn poll_driver_command(&mut self) -> Option<(ConnectionId, RoomCommand)> {
         self.commands.pop_front()
     }
 

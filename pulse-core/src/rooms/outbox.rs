@@ -29,10 +29,11 @@ pub(super) fn send(
     message: &Message,
 ) -> Result<(), SendError> {
     let packet = message.encode()?;
-    if cx.is_backlogged() {
+    let chosen = RoomKind::ALL.iter().filter(|kind| through.contains(kind));
+    let chosen = chosen.filter_map(|&kind| rooms.room(kind));
+    if chosen.clone().any(|room| cx.is_backlogged(room.id())) {
         return Err(SendError::Backlog);
     }
-    let chosen = RoomKind::ALL.iter().filter(|kind| through.contains(kind));
     let mut outcome = Err(SendError::NotConnected);
     // A reconnecting room keeps its peers, and its driver keeps what is reliable for them. A scene
     // has been told that its room is down, and syncs anew when it is back.
@@ -42,7 +43,7 @@ pub(super) fn send(
         RoomState::Reconnecting => can_wait,
         state => state == RoomState::Connected,
     };
-    for room in chosen.filter_map(|&kind| rooms.room(kind)).filter(takes_it) {
+    for room in chosen.filter(takes_it) {
         room.send(cx, message.delivery(), recipients, &packet)?;
         outcome = Ok(());
     }
@@ -194,7 +195,7 @@ impl Outbox {
             let Some(room) = room else { continue };
             if let (Room::LiveKit(_), Some(metadata)) = (room, &self.metadata)
                 && !duties.has_our_metadata
-                && !cx.is_backlogged()
+                && !cx.is_backlogged(room.id())
             {
                 duties.has_our_metadata = true;
                 cx.command(room.id(), RoomCommand::SetMetadata(metadata.clone()));
