@@ -48,8 +48,8 @@ mod follower;
 mod inbox;
 mod leader;
 mod proof;
+mod stall_timer;
 mod timing;
-mod watch;
 mod wire;
 
 use std::time::Duration;

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use super::event::EventQueue;
 use super::inbox::Inbox;
-use super::proof::Nonces;
+use super::proof::{NonceSource, Nonces};
+use super::stall_timer::{StallTimer, Verdict};
 use super::timing::Stopwatch;
-use super::watch::{Verdict, Watch};
 use super::wire::{self, ToLeader};
 use super::{
     Cause, ConfigError, Event, FollowerConfig, LEADER_NAME, LINGER, Loss, Phase, Stall, Stop,
     StopReason,
 };
-use crate::{Instant, Rng};
+use crate::Instant;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -70,7 +70,7 @@ enum State {
 #[derive(Debug)]
 pub struct Follower {
     config: FollowerConfig,
-    rng: Rng,
+    nonces: NonceSource,
     state: State,
     give_up_at: Instant,
     swap_barrier: bool,
@@ -84,7 +84,7 @@ pub struct Follower {
     payload: Range<usize>,
     inbox: Inbox,
     outbox: Vec<u8>,
-    watch: Watch,
+    timer: StallTimer,
     stopwatch: Stopwatch,
     events: EventQueue,
 }
@@ -95,7 +95,7 @@ impl Follower {
     pub fn new(now: Instant, config: FollowerConfig, seed: u64) -> Result<Self, ConfigError> {
         config.check()?;
         Ok(Self {
-            rng: Rng::new(seed),
+            nonces: NonceSource::new(seed),
             state: State::Offline { retry_at: Some(now) },
             give_up_at: now + config.connect_timeout,
             config,
@@ -107,7 +107,7 @@ impl Follower {
             payload: 0..0,
             inbox: Inbox::default(),
             outbox: Vec::new(),
-            watch: Watch::default(),
+            timer: StallTimer::default(),
             stopwatch: Stopwatch::default(),
             events: EventQueue::default(),
         })
@@ -163,7 +163,7 @@ impl Follower {
             State::Offline { retry_at: Some(at) } => Some(at.min(self.give_up_at)),
             State::Stopped { linger_until, .. } => linger_until,
             _ if self.is_calling() => Some(self.give_up_at),
-            _ => self.watch.poll_timeout(),
+            _ => self.timer.poll_timeout(),
         }
     }
 
@@ -176,7 +176,7 @@ impl Follower {
             if now >= self.give_up_at {
                 self.end(StopReason::Unreachable(self.config.connect_timeout));
             }
-        } else if let Some(verdict) = self.watch.handle_timeout(now)
+        } else if let Some(verdict) = self.timer.handle_timeout(now)
             && let Some(stall) = self.waiting_for(now)
         {
             match verdict {
@@ -211,7 +211,7 @@ impl Follower {
             self.stopwatch.worked_until(now);
             self.send(&ToLeader::Ready { frame: self.number });
             self.state = State::AtBarrier;
-            self.restart_watch(now);
+            self.restart_timer(now);
         }
     }
 
@@ -236,7 +236,7 @@ impl Follower {
         self.stopwatch = Stopwatch::starting(now);
         self.state = State::BetweenFrames;
         // The leader may still be drawing this frame, so this frame's limit applies.
-        self.restart_watch(now);
+        self.restart_timer(now);
         self.number = self.number.saturating_add(1);
     }
 
@@ -266,9 +266,9 @@ impl Follower {
     /// What the leader has yet to do, if this node is waiting for it.
     pub fn waiting_for(&self, now: Instant) -> Option<Stall> {
         let (phase, waited) = match self.state {
-            State::Seated => (Phase::Join, self.watch.waited(now)?),
-            State::BetweenFrames => (Phase::Open, self.watch.waited(now)?),
-            State::AtBarrier => (Phase::Draw, self.watch.waited(now)?),
+            State::Seated => (Phase::Join, self.timer.waited(now)?),
+            State::BetweenFrames => (Phase::Open, self.timer.waited(now)?),
+            State::AtBarrier => (Phase::Draw, self.timer.waited(now)?),
             State::Drawing | State::Presenting | State::Stopped { .. } => return None,
             State::Offline { .. } | State::Connected | State::Introduced(_) => {
                 (Phase::Join, self.config.connect_timeout.saturating_sub(self.give_up_at - now))
@@ -298,13 +298,13 @@ impl Follower {
         self.start.as_ref().is_none_or(|start| start.frame == self.number)
     }
 
-    fn restart_watch(&mut self, now: Instant) {
+    fn restart_timer(&mut self, now: Instant) {
         match self.state {
-            State::Seated => self.watch.start(now, self.config.limits.join),
+            State::Seated => self.timer.start(now, self.config.limits.join),
             State::BetweenFrames | State::AtBarrier => {
-                self.watch.start(now, self.config.limits.for_frame(self.is_first_frame()));
+                self.timer.start(now, self.config.limits.for_frame(self.is_first_frame()));
             }
-            _ => self.watch.pause(),
+            _ => self.timer.pause(),
         }
     }
 

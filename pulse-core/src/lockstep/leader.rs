@@ -15,14 +15,15 @@ use seat::{Seat, Step};
 
 use super::event::EventQueue;
 use super::inbox::pour;
+use super::proof::NonceSource;
+use super::stall_timer::Verdict;
 use super::timing::Tally;
-use super::watch::Verdict;
 use super::wire::{self, ToFollower, ToLeader};
 use super::{
     Cause, ConfigError, Desync, Event, LEADER_NAME, LeaderConfig, Loss, Phase, Refusal, Report,
     Stall, Stop, StopReason,
 };
-use crate::{Instant, Rng};
+use crate::Instant;
 
 /// How often followers are told that the leader is alive and waiting for someone else.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(200);
@@ -42,7 +43,7 @@ enum Stage {
 #[derive(Debug)]
 pub struct Leader {
     config: LeaderConfig,
-    rng: Rng,
+    nonces: NonceSource,
     created: Instant,
     stage: Stage,
     /// The frame that is open, or next.
@@ -67,10 +68,10 @@ impl Leader {
         let mut seats: Vec<_> = (0..config.followers)
             .map(|index| Seat::new(config.names.get(index).cloned()))
             .collect();
-        seats.iter_mut().for_each(|seat| seat.watch.start(now, config.limits.join));
+        seats.iter_mut().for_each(|seat| seat.timer.start(now, config.limits.join));
         let mut leader = Self {
             config,
-            rng: Rng::new(seed),
+            nonces: NonceSource::new(seed),
             created: now,
             stage: Stage::Joining,
             number: 0,
@@ -120,7 +121,7 @@ impl Leader {
                 }
                 (Role::Calling { .. }, _) => self.refuse(now, link, Refusal::NotLockstep),
                 (Role::Seated(index), Some(ToLeader::Busy(span))) => {
-                    self.seats[index].watch.grant(now, span);
+                    self.seats[index].timer.grant(now, span);
                 }
                 (Role::Seated(index), Some(ToLeader::Quit(message))) => {
                     self.links.close(link);
@@ -176,7 +177,7 @@ impl Leader {
 
     /// When to call [`handle_timeout`](Self::handle_timeout).
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let stall = self.seats.iter().filter_map(|seat| seat.watch.poll_timeout()).min();
+        let stall = self.seats.iter().filter_map(|seat| seat.timer.poll_timeout()).min();
         let heartbeat = stall.map(|_| self.heartbeat_at);
         let strangers = self.links.open.iter().filter_map(|connection| connection.deadline());
         strangers.chain(stall).chain(heartbeat).min()
@@ -205,7 +206,7 @@ impl Leader {
     }
 
     fn check_on(&mut self, now: Instant, index: usize) {
-        let Some(verdict) = self.seats[index].watch.handle_timeout(now) else { return };
+        let Some(verdict) = self.seats[index].timer.handle_timeout(now) else { return };
         let Some(stall) = self.stall_of(now, index) else { return };
         match (verdict, stall.phase) {
             (Verdict::Warn, _) => self.events.push(Event::Stalled(stall)),
@@ -237,7 +238,7 @@ impl Leader {
 
     fn stall_of(&self, now: Instant, index: usize) -> Option<Stall> {
         let seat = &self.seats[index];
-        let waited = seat.watch.waited(now)?;
+        let waited = seat.timer.waited(now)?;
         let phase = match seat.step {
             Step::Vacant => Phase::Join,
             Step::Presenting => Phase::Present,

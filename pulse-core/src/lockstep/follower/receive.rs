@@ -41,7 +41,7 @@ impl Follower {
                 Err(_) => false,
             };
             match (understood, self.is_calling()) {
-                (true, _) => self.restart_watch(now),
+                (true, _) => self.restart_timer(now),
                 (false, true) => self.end(StopReason::Refused(Refusal::NotLockstep)),
                 (false, false) => self.lose_leader(Cause::Protocol),
             }
@@ -76,7 +76,7 @@ impl Follower {
             {
                 self.payload = body.end - payload.len()..body.end;
                 self.payload_is_set_aside = false;
-                self.watch.reset();
+                self.timer.reset();
                 self.stopwatch.waited_until(now);
                 self.state = State::Drawing;
             }
@@ -86,7 +86,7 @@ impl Follower {
             }
             // This node ended the frame without waiting at the barrier.
             (ToFollower::Release { .. }, State::BetweenFrames) | (ToFollower::Waiting, _) => {}
-            (ToFollower::Busy(span), _) => self.watch.grant(now, span),
+            (ToFollower::Busy(span), _) => self.timer.grant(now, span),
             (ToFollower::Dropped(loss), _) => self.events.push(Event::Dropped(loss)),
             (ToFollower::Stop(stop), _) => self.state = State::Stopped { stop, linger_until: None },
             _ => return None,
@@ -95,7 +95,7 @@ impl Follower {
     }
 
     fn introduce(&mut self, leader_nonce: u64) {
-        let nonces = Nonces { leader: leader_nonce, follower: self.rng.next_u64() };
+        let nonces = Nonces { leader: leader_nonce, follower: self.nonces.issue() };
         self.send(&ToLeader::Hello(Hello::Current(Introduction {
             name: self.config.name.clone(),
             build_id: self.config.terms.build_id.clone(),

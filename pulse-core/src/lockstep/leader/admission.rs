@@ -26,7 +26,7 @@ impl Leader {
         {
             self.links.close(oldest.link);
         }
-        let nonce = self.rng.next_u64();
+        let nonce = self.nonces.issue();
         let challenge = Packet::new(&ToFollower::Challenge { magic: wire::MAGIC, nonce });
         let link =
             self.links.add(peer, Role::Calling { nonce, until: now + HELLO_LIMIT }, challenge);
@@ -60,7 +60,7 @@ impl Leader {
         seat.name = Some(caller.name.clone());
         seat.link = Some(link);
         seat.step = Step::Seated;
-        seat.watch.reset();
+        seat.timer.reset();
         self.events.push(Event::Joined { node: caller.name });
         self.start_if_complete();
     }
@@ -156,7 +156,7 @@ impl Leader {
         }
         if let Stage::Joining = self.stage {
             seat.name = self.config.names.get(index).cloned();
-            seat.watch.start(self.created, self.config.limits.join);
+            seat.timer.start(self.created, self.config.limits.join);
         }
         if was_in_show {
             self.broadcast(&ToFollower::Dropped(loss.clone()));

@@ -61,7 +61,7 @@ impl Leader {
         let mut is_copied = false;
         for seat in self.seats.iter_mut().filter(|seat| seat.step.is_in_show()) {
             seat.step = Step::Drawing;
-            seat.watch.start(now, self.config.limits.for_frame(seat.first_frame == self.number));
+            seat.timer.start(now, self.config.limits.for_frame(seat.first_frame == self.number));
             let Some(connection) = seat.link.and_then(|link| self.links.get_mut(link)) else {
                 continue;
             };
@@ -129,7 +129,7 @@ impl Leader {
     /// Tells all nodes not to count the next `span` against each other, as for a level load.
     pub fn announce_long_frame(&mut self, now: Instant, span: Duration) {
         for seat in self.seats.iter_mut().filter(|seat| seat.link.is_some()) {
-            seat.watch.grant(now, span);
+            seat.timer.grant(now, span);
         }
         self.broadcast(&ToFollower::Busy(span));
     }
@@ -149,13 +149,13 @@ impl Leader {
         match *message {
             ToLeader::Ready { frame } if is_current(frame) && was_drawing && !open.released => {
                 seat.step = Step::AtBarrier;
-                seat.watch.pause();
+                seat.timer.pause();
             }
             ToLeader::Done { frame, hash, wait, work }
                 if is_current(frame) && seat.step.owes_report() =>
             {
                 seat.step = Step::Done;
-                seat.watch.reset();
+                seat.timer.reset();
                 seat.sample = Some(Sample { hash, wait, work, round_trip: now - open.since });
             }
             _ => return None,
@@ -184,7 +184,7 @@ impl Leader {
             self.release_packet.replace(&ToFollower::Release { frame: self.number });
             for seat in self.seats.iter_mut().filter(|seat| seat.step == Step::AtBarrier) {
                 seat.step = Step::Presenting;
-                seat.watch
+                seat.timer
                     .start(now, self.config.limits.for_frame(seat.first_frame == self.number));
                 self.links.send(seat.link, &self.release_packet);
             }

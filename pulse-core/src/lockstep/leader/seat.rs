@@ -1,8 +1,8 @@
 //! A follower's place in the cluster.
 
 use super::Link;
+use crate::lockstep::stall_timer::StallTimer;
 use crate::lockstep::timing::{Sample, Tally};
-use crate::lockstep::watch::Watch;
 
 /// How far a node has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub(super) struct Seat {
     pub(super) sample: Option<Sample>,
     /// Whether its occupant's desync has been reported.
     pub(super) diverged: bool,
-    pub(super) watch: Watch,
+    pub(super) timer: StallTimer,
     pub(super) tally: Tally,
 }
 
@@ -52,7 +52,7 @@ impl Seat {
             first_frame: 0,
             sample: None,
             diverged: false,
-            watch: Watch::default(),
+            timer: StallTimer::default(),
             tally: Tally::default(),
         }
     }
@@ -65,7 +65,7 @@ impl Seat {
         self.step = Step::Vacant;
         self.sample = None;
         self.diverged = false;
-        self.watch.reset();
+        self.timer.reset();
         self.link.take()
     }
 }

@@ -12,14 +12,14 @@ pub(super) enum Verdict {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Watch {
+pub(super) struct StallTimer {
     /// The limit grows its warning time as warnings are given.
     wait: Option<(Instant, Limit)>,
     /// The end of an announced long frame, before which the limit does not begin to count.
     grace_until: Instant,
 }
 
-impl Watch {
+impl StallTimer {
     pub(super) fn start(&mut self, now: Instant, limit: Limit) {
         self.wait = Some((now, limit));
     }
