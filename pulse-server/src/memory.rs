@@ -1,4 +1,4 @@
-//! Real clients and the real relay on a virtual clock, for testing a client without sockets.
+//! Real clients, the real relay and real realms on a virtual clock, for testing without sockets.
 //!
 //! ```
 //! use std::time::Duration;
@@ -17,24 +17,32 @@
 //! assert!(network.client(ada).peer(bo).unwrap().pose(network.now()).is_some());
 //! ```
 //!
-//! Everything follows from the seed, so a failing run can be replayed. Only Pulse is carried: a
-//! test that wants rooms too answers the clients' room commands itself.
+//! Everything follows from the seed, so a failing run can be replayed. With the `realm` feature,
+//! `Network::add_realm` adds a realm, and the network then carries rooms too. Until then a test may
+//! answer the clients' room commands itself.
 
 mod conditions;
+mod filter;
+mod link;
 mod node;
 mod pipe;
+mod realms;
+mod stream;
+pub(crate) mod web;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use pulse_core::identity::Identity;
 use pulse_core::settings::{PulseRealm, Settings};
-use pulse_core::{AvatarState, Client, Instant, Rng, UnixTime, WallClock};
+use pulse_core::{AvatarState, Bytes, Client, Instant, Rng, UnixTime, WallClock};
 
 pub use self::conditions::Conditions;
+use self::filter::Filter;
+pub use self::filter::{Channel, Direction, Message, Verdict};
 use self::node::Node;
-use self::pipe::Packet;
-use crate::{Config, ConnectionId, Relay, RelayCommand};
+use self::web::Web;
+use crate::{Config, Relay, RelayCommand};
 
 const CALENDAR: WallClock =
     WallClock::new(Instant::START, UnixTime::from_millis(1_800_000_000_000));
@@ -43,17 +51,24 @@ const CALENDAR: WallClock =
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClientId(usize);
 
-/// A relay, its clients and the links between them.
+/// A relay, any realms, their clients and the links between them.
 ///
-/// A link behaves like ENet: reliable messages are sent again until they arrive, and in order;
-/// unreliable ones may be lost, and may overtake reliable ones. A client notices a dead link after
-/// 5 s and the relay after 30 s. Methods that take a [`ClientId`] panic on one from another network.
+/// A Pulse link behaves like ENet: reliable messages are sent again until they arrive, and in
+/// order; unreliable ones may be lost, and may overtake reliable ones. A client reports a stall
+/// after 0.7 s without an acknowledgement and gives up after 5 s. The relay gives up after 30 s.
+///
+/// A connection to a realm behaves like TCP, so loss only delays it. A client gives up after 15 s
+/// while it opens, and after 30 s of silence later.
+///
+/// Methods that take a [`ClientId`] panic on one from another network.
 #[derive(Debug)]
 pub struct Network {
     now: Instant,
     rng: Rng,
     relay: Relay,
     is_relay_up: bool,
+    web: Web,
+    filter: Filter,
     nodes: Vec<Node>,
 }
 
@@ -66,6 +81,8 @@ impl Network {
             rng: Rng::new(seed),
             relay,
             is_relay_up: true,
+            web: Web::default(),
+            filter: Filter::default(),
             nodes: Vec::new(),
         }
     }
@@ -82,8 +99,9 @@ impl Network {
 
     /// Adds a client of the caller's making. Whatever endpoint it dials reaches this relay.
     pub fn add(&mut self, client: Client) -> ClientId {
-        self.nodes.push(Node::new(self.nodes.len(), client, self.rng.next_u64()));
-        ClientId(self.nodes.len() - 1)
+        let id = ClientId(self.nodes.len());
+        self.nodes.push(Node::new(id, client, self.rng.next_u64()));
+        id
     }
 
     /// Adds a guest with Pulse on and the default grid, in `realm` and with this state.
@@ -106,7 +124,7 @@ impl Network {
 
     /// A client, to act on. What it then has to send goes out when the network next runs.
     pub fn client_mut(&mut self, id: ClientId) -> &mut Client {
-        self.nodes[id.0].touch()
+        &mut self.nodes[id.0].touch().client
     }
 
     /// The relay, to compare the clients' views with.
@@ -116,13 +134,80 @@ impl Network {
 
     /// Sets the quality of a client's link, in both directions. The default is perfect.
     pub fn set_conditions(&mut self, id: ClientId, conditions: Conditions) {
-        self.nodes[id.0].conditions = conditions;
+        self.nodes[id.0].path.conditions = conditions;
     }
 
     /// Stops or resumes running a client, like a phone in a pocket. Its clock goes on.
     pub fn set_asleep(&mut self, id: ClientId, asleep: bool) {
-        self.nodes[id.0].is_asleep = asleep;
-        self.nodes[id.0].touch();
+        self.nodes[id.0].touch().is_asleep = asleep;
+    }
+
+    /// Stops or resumes running a client, like a game thread that hangs. What arrives meanwhile
+    /// waits. On resuming, the client reads all of it, runs its timers once and then writes.
+    pub fn set_stalled(&mut self, id: ClientId, stalled: bool) {
+        self.nodes[id.0].touch().set_stalled(self.now, stalled);
+    }
+
+    /// Holds back all that a client sends, as a radio does, or releases it in one burst.
+    pub fn set_uplink_held(&mut self, id: ClientId, held: bool) {
+        self.nodes[id.0].touch().path.is_uplink_held = held;
+    }
+
+    /// Ends a client's process. The relay is told nothing, and a realm sees its connections reset
+    /// if the link allows. The client can still be looked at, but it never runs again.
+    pub fn crash(&mut self, id: ClientId) {
+        self.nodes[id.0].touch().crash(self.now);
+    }
+
+    /// [Crashes](Self::crash) a client, starts another on the same link, and returns the old one.
+    pub fn replace(&mut self, id: ClientId, client: Client) -> Client {
+        self.nodes[id.0].touch().replace(self.now, client)
+    }
+
+    /// Asks `rule` about every Pulse message and WebSocket frame from now on, once, as it is sent.
+    /// It replaces the rule before it.
+    pub fn set_filter(
+        &mut self,
+        rule: impl FnMut(&Message<'_>) -> Verdict + Send + Sync + 'static,
+    ) {
+        self.filter = Filter::new(Box::new(rule));
+    }
+
+    /// Lets every message pass again.
+    pub fn clear_filter(&mut self) {
+        self.filter = Filter::default();
+    }
+
+    /// The URLs of the WebSockets that a client has open.
+    pub fn sockets(&self, id: ClientId) -> impl Iterator<Item = &str> {
+        self.nodes[id.0].open_sockets().map(|(_, url)| url)
+    }
+
+    /// Sends a message of the caller's making on a client's Pulse link or on one of its
+    /// [sockets](Self::sockets). It meets the link's conditions, but not the filter.
+    ///
+    /// # Panics
+    /// If the client does not have that channel open.
+    pub fn inject(
+        &mut self,
+        id: ClientId,
+        direction: Direction,
+        channel: Channel<'_>,
+        bytes: impl Into<Bytes>,
+    ) {
+        let (node, unfiltered) = (&mut self.nodes[id.0], &mut Filter::default());
+        match channel {
+            Channel::Pulse(delivery) => {
+                let link = node.open_link().expect("the client has no Pulse link");
+                node.send_pulse(self.now, (link, direction), delivery, bytes.into(), unfiltered);
+            }
+            Channel::Socket(url) => {
+                let open = node.open_sockets().find(|(_, open)| *open == url);
+                let (place, _) =
+                    open.unwrap_or_else(|| panic!("the client has no socket to {url}"));
+                node.send_frame(self.now, (place, direction), bytes.into(), unfiltered);
+            }
+        }
     }
 
     /// Stops the relay as an operator would: every client is told.
@@ -156,8 +241,13 @@ impl Network {
                 return;
             }
             let relay = self.relay.poll_timeout().filter(|_| self.is_relay_up);
-            let next =
-                self.nodes.iter().filter_map(Node::next_wake).chain(relay).fold(end, Instant::min);
+            let servers = relay.into_iter().chain(self.web.poll_timeout());
+            let next = self
+                .nodes
+                .iter()
+                .filter_map(Node::next_wake)
+                .chain(servers)
+                .fold(end, Instant::min);
             assert!(next > self.now, "a deadline stays in the past at {:?}", self.now);
             self.now = next;
         }
@@ -168,12 +258,14 @@ impl Network {
         for _ in 0..100 {
             let mut is_busy = false;
             for node in &mut self.nodes {
-                is_busy |= node.run(self.now, self.is_relay_up.then_some(&mut self.relay));
+                let relay = self.is_relay_up.then_some(&mut self.relay);
+                is_busy |= node.run(self.now, relay, &mut self.web, &mut self.filter);
             }
             if self.is_relay_up {
                 self.relay.handle_timeout(self.now);
                 is_busy |= self.drain_relay();
             }
+            is_busy |= self.run_realms();
             if !is_busy {
                 return;
             }
@@ -183,13 +275,23 @@ impl Network {
     fn drain_relay(&mut self) -> bool {
         let mut has_sent = false;
         while let Some(command) = self.relay.poll_command() {
-            let (to, packet): (ConnectionId, _) = match command {
+            match command {
                 RelayCommand::Send { to, delivery, bytes } => {
-                    (to, Packet::Message(delivery, bytes.to_vec().into()))
+                    let (node, bytes) =
+                        (&mut self.nodes[Node::index_of(to)], bytes.to_vec().into());
+                    node.send_pulse(
+                        self.now,
+                        (to, Direction::Down),
+                        delivery,
+                        bytes,
+                        &mut self.filter,
+                    );
                 }
-                RelayCommand::Close { connection, code } => (connection, Packet::Close(code)),
-            };
-            self.nodes[Node::index_of(to)].send_down(self.now, to, packet);
+                RelayCommand::Close { connection, code } => {
+                    self.nodes[Node::index_of(connection)]
+                        .close_at_relay(self.now, connection, code);
+                }
+            }
             has_sent = true;
         }
         has_sent

@@ -18,11 +18,12 @@ mod builder;
 mod directory;
 mod http;
 mod hub;
+mod in_memory;
 mod islands;
 mod listener;
 mod livekit;
-mod mailbox;
 mod protocol;
+mod traffic;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::thread::JoinHandle;
@@ -30,6 +31,7 @@ use std::thread::JoinHandle;
 use tokio::sync::oneshot;
 
 pub use builder::{RealmBuilder, RealmError};
+pub(crate) use in_memory::MemoryRealm;
 pub use livekit::LiveKitServer;
 
 /// A running realm. Dropping it stops it.

@@ -35,6 +35,10 @@ impl Conditions {
         Self { duplication, ..self }
     }
 
+    pub(super) fn longest_round_trip(&self) -> Duration {
+        self.round_trip + self.jitter * 2
+    }
+
     pub(super) fn loses(&self, rng: &mut Rng) -> bool {
         rng.unit() < self.loss
     }

@@ -1,55 +1,54 @@
-//! One client and both ends of its links.
+//! One client, its drivers and both ends of its connections.
 
+use std::collections::VecDeque;
 use std::net::Ipv4Addr;
-use std::time::Duration;
 
-use pulse_core::link::{DisconnectCode, LinkCommand, LinkId, LinkInput};
-use pulse_core::{Client, Instant, Rng};
+use pulse_core::link::{Delivery, DisconnectCode, LinkCommand};
+use pulse_core::rooms::io::{self, RoomCommand, RoomInput};
+use pulse_core::{Bytes, Client, Instant};
 
-use super::Conditions;
-use super::pipe::{Packet, Pipe};
+use super::filter::Filter;
+use super::link::Link;
+use super::pipe::{Path, earlier};
+use super::stream::Stream;
+use super::web::{self, Request, Web};
+use super::{Channel, ClientId, Direction, Message};
 use crate::{ConnectionId, Relay};
-
-const PING_PERIOD: Duration = Duration::from_millis(500);
-const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
-const RELAY_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub(super) struct Node {
-    index: usize,
+    id: ClientId,
     pub(super) client: Client,
-    pub(super) conditions: Conditions,
+    pub(super) path: Path,
     pub(super) is_asleep: bool,
-    rng: Rng,
+    is_stalled: bool,
+    has_crashed: bool,
     /// The newest is last. An older one lingers until the relay has noticed its end.
     links: Vec<Link>,
     dialled: u32,
+    streams: Vec<Stream>,
+    /// What the room driver holds for the client.
+    room_inputs: VecDeque<(io::ConnectionId, RoomInput)>,
     client_deadline: Option<Instant>,
-}
-
-#[derive(Debug)]
-struct Link {
-    id: LinkId,
-    connection: ConnectionId,
-    up: Pipe,
-    down: Pipe,
-    next_ping: Instant,
-    /// When each end last heard the other; `None` while that end is closed.
-    client_heard: Option<Instant>,
-    relay_heard: Option<Instant>,
+    /// Nothing is due before this.
+    next_wake: Option<Instant>,
 }
 
 impl Node {
-    pub(super) fn new(index: usize, client: Client, seed: u64) -> Self {
+    pub(super) fn new(id: ClientId, client: Client, seed: u64) -> Self {
         Self {
-            index,
+            id,
             client,
-            conditions: Conditions::default(),
+            path: Path::new(seed),
             is_asleep: false,
-            rng: Rng::new(seed),
+            is_stalled: false,
+            has_crashed: false,
             links: Vec::new(),
             dialled: 0,
-            client_deadline: Some(Instant::START),
+            streams: Vec::new(),
+            room_inputs: VecDeque::new(),
+            client_deadline: None,
+            next_wake: Some(Instant::START),
         }
     }
 
@@ -57,146 +56,230 @@ impl Node {
         (connection.get() >> 32) as usize
     }
 
-    /// The client, which will be run at the next opportunity.
-    pub(super) fn touch(&mut self) -> &mut Client {
-        self.client_deadline = Some(Instant::START);
-        &mut self.client
+    /// Has this node run at the next opportunity.
+    pub(super) fn touch(&mut self) -> &mut Self {
+        self.next_wake = Some(Instant::START);
+        self
     }
 
-    pub(super) fn forget_relay(&mut self) {
-        self.links.iter_mut().for_each(|link| link.relay_heard = None);
+    pub(super) fn next_wake(&self) -> Option<Instant> {
+        self.next_wake
     }
 
-    pub(super) fn send_down(&mut self, now: Instant, to: ConnectionId, packet: Packet) {
-        if let Some(link) = self.links.iter_mut().find(|link| link.connection == to) {
-            link.relay_heard.take_if(|_| matches!(packet, Packet::Close(_)));
-            link.down.send(now, packet, &self.conditions, &mut self.rng);
+    pub(super) fn set_stalled(&mut self, now: Instant, is_stalled: bool) {
+        if std::mem::replace(&mut self.is_stalled, is_stalled) && !self.is_asleep {
+            self.links.iter_mut().for_each(|link| link.restart_timeouts(now));
         }
     }
 
-    /// Timeouts are checked when pings are sent, which is often enough.
-    pub(super) fn next_wake(&self) -> Option<Instant> {
-        let links = self.links.iter().flat_map(|link| {
-            [Some(link.next_ping), link.up.next_arrival(), link.down.next_arrival()]
-        });
-        links.chain([self.client_deadline.filter(|_| !self.is_asleep)]).flatten().min()
+    pub(super) fn crash(&mut self, now: Instant) {
+        (self.has_crashed, self.is_asleep, self.is_stalled) = (true, false, false);
+        self.room_inputs.clear();
+        self.links.iter_mut().for_each(Link::forget_client);
+        self.streams.iter_mut().for_each(|stream| stream.reset_at_client(now, &mut self.path));
     }
 
-    /// Does what is due, and returns whether anything was.
-    pub(super) fn run(&mut self, now: Instant, mut relay: Option<&mut Relay>) -> bool {
-        if self.next_wake().is_none_or(|wake| now < wake) {
+    pub(super) fn replace(&mut self, now: Instant, client: Client) -> Client {
+        self.crash(now);
+        self.has_crashed = false;
+        std::mem::replace(&mut self.client, client)
+    }
+
+    fn is_running(&self) -> bool {
+        !(self.is_asleep || self.is_stalled || self.has_crashed)
+    }
+
+    /// Does what is due, and returns whether anything was. The client reads both transports, runs
+    /// its timers once and writes both.
+    pub(super) fn run(
+        &mut self,
+        now: Instant,
+        mut relay: Option<&mut Relay>,
+        web: &mut Web,
+        filter: &mut Filter,
+    ) -> bool {
+        if self.next_wake.is_none_or(|wake| now < wake) {
             return false;
         }
-        for link in 0..self.links.len() {
-            self.run_relay_end(now, link, relay.as_deref_mut());
-            self.run_client_end(now, link);
-        }
-        if !self.is_asleep {
-            self.client.handle_timeout(now);
-            while let Some(command) = self.client.poll_link_command(now) {
-                self.obey(now, command);
+        let (index, is_running) = (self.id.0, self.is_running());
+        let Self { client, path, room_inputs, .. } = self;
+        for link in &mut self.links {
+            link.run_relay_end(
+                now,
+                Ipv4Addr::from(index as u32).into(),
+                relay.as_deref_mut(),
+                path,
+            );
+            link.receive(now, self.is_asleep, path);
+            if is_running {
+                link.run_client_end(now, client, path);
             }
-            self.client_deadline = self.client.poll_timeout();
         }
-        self.links.retain(|link| link.client_heard.is_some() || link.relay_heard.is_some());
+        for stream in &mut self.streams {
+            stream.run_server_end(now, index, web, path);
+            if !self.is_asleep {
+                stream.run_client_end(now, path, |id, input| room_inputs.push_back((id, input)));
+            }
+        }
+        if is_running {
+            room_inputs.drain(..).for_each(|(id, input)| client.handle_room_input(now, id, input));
+            client.handle_timeout(now);
+            while let Some(command) = self.client.poll_link_command(now) {
+                self.run_link_command(now, command, filter);
+            }
+            while web.is_in_use()
+                && let Some((id, command)) = self.client.poll_driver_command()
+            {
+                self.run_room_command(now, id, command, filter);
+            }
+            self.client_deadline =
+                if self.room_inputs.is_empty() { self.client.poll_timeout() } else { Some(now) };
+        }
+        self.links.retain(|link| !link.is_finished());
+        self.streams.retain(|stream| !stream.is_finished());
+        self.schedule();
         true
     }
 
-    fn run_relay_end(&mut self, now: Instant, link: usize, mut relay: Option<&mut Relay>) {
-        let Self { links, conditions, rng, .. } = self;
-        let link = &mut links[link];
-        while let Some(packet) = link.up.receive(now, conditions, rng) {
-            match (packet, relay.as_deref_mut(), link.relay_heard) {
-                (Packet::Open, Some(relay), None) => {
-                    link.down.send(now, Packet::Open, conditions, rng);
-                    relay.handle_connect(
-                        now,
-                        link.connection,
-                        Ipv4Addr::from(self.index as u32).into(),
-                    );
-                }
-                (Packet::Message(_, bytes), Some(relay), Some(_)) => {
-                    relay.handle_message(now, link.connection, &bytes)
-                }
-                (Packet::Close(_), Some(relay), Some(_)) => {
-                    link.relay_heard = None;
-                    relay.handle_disconnect(link.connection, None);
-                    continue;
-                }
-                (Packet::Ping, Some(_), Some(_)) => {}
-                _ => continue,
-            }
-            link.relay_heard = Some(now);
-        }
-        if let (Some(relay), Some(_)) =
-            (relay, link.relay_heard.take_if(|heard| now - *heard >= RELAY_TIMEOUT))
+    fn schedule(&mut self) {
+        let links = self.links.iter().map(|link| link.next_wake(self.is_running()));
+        let streams = self.streams.iter().map(|stream| stream.next_wake(self.is_asleep));
+        let client = self.client_deadline.filter(|_| self.is_running());
+        self.next_wake = links.chain(streams).fold(client, earlier);
+    }
+
+    /// Keeps a pending [`Self::touch`], since sending only ever brings a deadline nearer.
+    fn reschedule(&mut self) {
+        let before = self.next_wake;
+        self.schedule();
+        self.next_wake = earlier(self.next_wake, before);
+    }
+}
+
+/// Pulse.
+impl Node {
+    pub(super) fn forget_relay(&mut self) {
+        self.links.iter_mut().for_each(Link::forget_relay);
+    }
+
+    /// The relay's name for the link that the client has open.
+    pub(super) fn open_link(&self) -> Option<ConnectionId> {
+        self.links.last().filter(|link| link.is_open_at_client()).map(|link| link.connection)
+    }
+
+    pub(super) fn send_pulse(
+        &mut self,
+        now: Instant,
+        (connection, direction): (ConnectionId, Direction),
+        delivery: Delivery,
+        bytes: Bytes,
+        filter: &mut Filter,
+    ) {
+        let channel = Channel::Pulse(delivery);
+        let message = Message { at: now, client: self.id, direction, channel, bytes: &bytes };
+        if let Some(link) = self.links.iter_mut().find(|link| link.connection == connection)
+            && let Some(at) = filter.departure(&message)
         {
-            relay.handle_disconnect(link.connection, None);
-        }
-        if link.next_ping <= now {
-            link.next_ping = now + PING_PERIOD;
-            if link.relay_heard.is_some() {
-                link.down.send(now, Packet::Ping, conditions, rng);
-            }
-            if link.client_heard.is_some() && !self.is_asleep {
-                link.up.send(now, Packet::Ping, conditions, rng);
-            }
+            link.send(at, direction, delivery, bytes, &mut self.path);
+            self.reschedule();
         }
     }
 
-    fn run_client_end(&mut self, now: Instant, link: usize) {
-        let link = &mut self.links[link];
-        // A sleeper's datagrams are lost, and so are all for an end that has closed.
-        if self.is_asleep || link.client_heard.is_none() {
-            return link.down.lose_due(now);
-        }
-        while let Some(packet) = link.down.receive(now, &self.conditions, &mut self.rng) {
-            link.client_heard = Some(now);
-            let input = match &packet {
-                Packet::Open => LinkInput::Connected,
-                Packet::Message(delivery, bytes) => {
-                    LinkInput::Message { delivery: *delivery, bytes }
-                }
-                Packet::Close(code) => LinkInput::Closed(*code),
-                Packet::Ping => LinkInput::RoundTrip(self.conditions.round_trip),
-            };
-            self.client.handle_link(now, link.id, input);
-        }
-        if link.client_heard.is_some_and(|heard| now - heard >= CLIENT_TIMEOUT) {
-            self.client.handle_link(now, link.id, LinkInput::Closed(DisconnectCode::None));
+    pub(super) fn close_at_relay(
+        &mut self,
+        now: Instant,
+        which: ConnectionId,
+        code: DisconnectCode,
+    ) {
+        if let Some(link) = self.links.iter_mut().find(|link| link.connection == which) {
+            link.close_at_relay(now, code, &mut self.path);
+            self.reschedule();
         }
     }
 
-    fn obey(&mut self, now: Instant, command: LinkCommand) {
-        let packet = match command {
+    fn run_link_command(&mut self, now: Instant, command: LinkCommand, filter: &mut Filter) {
+        match command {
             LinkCommand::Connect { link, .. } => {
                 self.dialled += 1;
-                self.links.push(Link {
-                    id: link,
-                    connection: ConnectionId::new(
-                        (self.index as u64) << 32 | u64::from(self.dialled),
-                    ),
-                    up: Pipe::default(),
-                    down: Pipe::default(),
-                    next_ping: now + PING_PERIOD,
-                    client_heard: Some(now),
-                    relay_heard: None,
-                });
-                Packet::Open
+                let connection =
+                    ConnectionId::new((self.id.0 as u64) << 32 | u64::from(self.dialled));
+                self.links.push(Link::dial(now, link, connection, &mut self.path));
             }
-            LinkCommand::Send { delivery, bytes } => Packet::Message(delivery, bytes),
-            _ => Packet::Close(DisconnectCode::None),
-        };
-        let Some(link) = self.links.last_mut().filter(|link| link.client_heard.is_some()) else {
-            return;
-        };
-        if matches!(packet, Packet::Close(_)) {
-            // The goodbye is sent once, and what was waiting to be sent again is abandoned.
-            (link.client_heard, link.up) = (None, Pipe::default());
-            if self.conditions.loses(&mut self.rng) {
-                return;
+            LinkCommand::Send { delivery, bytes } => {
+                if let Some(link) = self.open_link() {
+                    self.send_pulse(now, (link, Direction::Up), delivery, bytes, filter);
+                }
+            }
+            _ => {
+                if let Some(link) = self.links.last_mut().filter(|link| link.is_open_at_client()) {
+                    link.close_at_client(now, &mut self.path);
+                }
             }
         }
-        link.up.send(now, packet, &self.conditions, &mut self.rng);
+    }
+}
+
+/// Rooms.
+impl Node {
+    /// The WebSockets that the client has open, each with its place among the streams.
+    pub(super) fn open_sockets(&self) -> impl Iterator<Item = (usize, &str)> {
+        let open = self.streams.iter().enumerate().filter(|(_, stream)| stream.is_open_socket());
+        open.map(|(place, stream)| (place, stream.url.as_str()))
+    }
+
+    /// The place of the stream that a host knows by this number.
+    pub(super) fn find_socket(&self, host: usize, socket: u32) -> Option<usize> {
+        self.streams.iter().position(|stream| stream.server == Some((host, socket)))
+    }
+
+    pub(super) fn send_frame(
+        &mut self,
+        now: Instant,
+        (place, direction): (usize, Direction),
+        frame: Bytes,
+        filter: &mut Filter,
+    ) {
+        let stream = &mut self.streams[place];
+        let channel = Channel::Socket(&stream.url);
+        let message = Message { at: now, client: self.id, direction, channel, bytes: &frame };
+        if let Some(at) = filter.departure(&message) {
+            stream.send(at, direction, frame, &mut self.path);
+            self.reschedule();
+        }
+    }
+
+    pub(super) fn close_at_server(&mut self, now: Instant, place: usize) {
+        self.streams[place].close_at_server(now, &mut self.path);
+        self.reschedule();
+    }
+
+    fn run_room_command(
+        &mut self,
+        now: Instant,
+        id: io::ConnectionId,
+        command: RoomCommand,
+        filter: &mut Filter,
+    ) {
+        let place = self.streams.iter().position(|it| it.id == id && it.is_open_at_client());
+        match (command, place) {
+            (RoomCommand::Http { method, url, headers }, _) => {
+                let request = Request { method, path: web::split(&url).1.to_owned(), headers };
+                self.streams.push(Stream::open(now, id, url, Some(request), &mut self.path));
+            }
+            (RoomCommand::OpenSocket { url, .. }, _) => {
+                self.streams.push(Stream::open(now, id, url, None, &mut self.path));
+            }
+            (RoomCommand::JoinRoom { .. }, _) => {
+                let failure = RoomInput::Failed("this network has no LiveKit server".into());
+                self.room_inputs.push_back((id, failure));
+            }
+            (RoomCommand::SendFrame(frame), Some(place)) => {
+                self.send_frame(now, (place, Direction::Up), frame, filter);
+            }
+            (RoomCommand::Close, Some(place)) => {
+                self.streams[place].close_at_client(now, &mut self.path);
+            }
+            _ => {}
+        }
     }
 }

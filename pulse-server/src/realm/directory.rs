@@ -48,7 +48,12 @@ impl Directory {
         json!({
             "healthy": true,
             "acceptingUsers": true,
-            "configurations": { "realmName": self.name, "scenesUrn": [], "globalScenesUrn": [] },
+            "configurations": {
+                "realmName": self.name,
+                "networkId": 1,
+                "scenesUrn": [],
+                "globalScenesUrn": [],
+            },
             "comms": comms,
         })
     }

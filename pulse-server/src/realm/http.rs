@@ -20,7 +20,7 @@ use super::directory::{ABOUT, ARCHIPELAGO, Directory, GATEKEEPER, ROOMS};
 use super::hub::Hub;
 use super::islands::IslandRules;
 use super::listener::BoundedListener;
-use super::protocol::Door;
+use super::protocol::SocketKind;
 use super::reachable;
 use sockets::Sockets;
 
@@ -93,7 +93,11 @@ async fn archipelago(
     headers: HeaderMap,
     upgrade: WebSocketUpgrade,
 ) -> Response {
-    site.sockets.accept(upgrade.protocols(["archipelago"]), Door::Archipelago, site.host(&headers))
+    site.sockets.accept(
+        upgrade.protocols(["archipelago"]),
+        SocketKind::Archipelago,
+        site.host(&headers),
+    )
 }
 
 async fn room(
@@ -105,7 +109,7 @@ async fn room(
     if name.len() > MAX_ROOM_NAME_BYTES {
         return refusal(400, &format!("a room's name is at most {MAX_ROOM_NAME_BYTES} bytes"));
     }
-    site.sockets.accept(upgrade.protocols(["rfc5"]), Door::Room(name), site.host(&headers))
+    site.sockets.accept(upgrade.protocols(["rfc5"]), SocketKind::Room(name), site.host(&headers))
 }
 
 async fn text(State(site): State<Arc<Site>>, method: Method, uri: Uri) -> Response {

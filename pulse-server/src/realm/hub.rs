@@ -15,11 +15,11 @@ use pulse_core::{Address, Instant, WallClock};
 
 use super::directory::Directory;
 use super::islands::{IslandRules, Islands};
-use super::mailbox::{Mailbox, Pace};
-use super::protocol::{self, Door, Request};
+use super::protocol::{self, Request, SocketKind};
+use super::traffic::{ReadLimiter, SendQueue};
 
-const SIGN_IN_PATIENCE: Duration = Duration::from_secs(20);
-const IDLE_PATIENCE: Duration = Duration::from_secs(90);
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(20);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 const TICK: Duration = Duration::from_secs(2);
 /// A newcomer does not wait for the next tick, but a crowd of them shares one regrouping.
 const NEWCOMER_DELAY: Duration = Duration::from_millis(100);
@@ -38,24 +38,24 @@ pub(super) enum Transmit {
 pub(super) struct Hub {
     directory: Arc<Directory>,
     sockets: BTreeMap<SocketId, Socket>,
-    /// The signed-in sockets behind each door. A door with none has no entry.
-    members: BTreeMap<Door, BTreeMap<Address, SocketId>>,
+    /// The signed-in sockets of Archipelago and of each room. An empty one has no entry.
+    members: BTreeMap<SocketKind, BTreeMap<Address, SocketId>>,
     islands: Islands,
     last_id: SocketId,
     next_tick: Instant,
     ready: BTreeSet<SocketId>,
-    /// Sockets whose mailboxes overflowed, to be closed once the message at hand is delivered.
+    /// Sockets whose queues overflowed, to be closed once the message at hand is delivered.
     too_slow: BTreeSet<SocketId>,
 }
 
 #[derive(Debug)]
 struct Socket {
-    door: Door,
+    kind: SocketKind,
     host: String,
     stage: Stage,
     expires: Instant,
-    mailbox: Mailbox,
-    pace: Pace,
+    queue: SendQueue,
+    limiter: ReadLimiter,
 }
 
 #[derive(Debug)]
@@ -80,11 +80,11 @@ impl Hub {
         }
     }
 
-    /// A client reached `door` by the name `host`. `nonce` must be unpredictable.
+    /// A client opened a socket under the name `host`. `nonce` must be unpredictable.
     pub(super) fn handle_open(
         &mut self,
         now: Instant,
-        door: Door,
+        kind: SocketKind,
         host: String,
         nonce: u128,
     ) -> SocketId {
@@ -94,12 +94,12 @@ impl Hub {
         let id = self.last_id;
         self.last_id = id.wrapping_add(1);
         let socket = Socket {
-            door,
+            kind,
             host,
             stage: Stage::Open { challenge: format!("dcl-{nonce:032x}") },
-            expires: now + SIGN_IN_PATIENCE,
-            mailbox: Mailbox::default(),
-            pace: Pace::default(),
+            expires: now + SIGN_IN_TIMEOUT,
+            queue: SendQueue::default(),
+            limiter: ReadLimiter::default(),
         };
         self.sockets.insert(id, socket);
         id
@@ -114,20 +114,20 @@ impl Hub {
         frame: Bytes,
     ) -> Duration {
         let Some(socket) = self.sockets.get_mut(&id) else { return Duration::ZERO };
-        let pause = socket.pace.charge(now, frame.len());
+        let pause = socket.limiter.charge(now, frame.len());
         if let Stage::Member(_) = socket.stage {
-            socket.expires = now + IDLE_PATIENCE;
+            socket.expires = now + IDLE_TIMEOUT;
         }
-        match (&socket.stage, socket.door.read(frame)) {
+        match (&socket.stage, socket.kind.read(frame)) {
             (_, None) => self.close(id, "unreadable frame"),
             (Stage::Open { challenge }, Some(Request::Identify(address))) => {
                 match address.parse() {
                     Ok(claimed) => {
                         let is_here = self
                             .members
-                            .get(&socket.door)
+                            .get(&socket.kind)
                             .is_some_and(|m| m.contains_key(&claimed));
-                        let reply = socket.door.challenge(challenge.clone(), is_here);
+                        let reply = socket.kind.challenge(challenge.clone(), is_here);
                         socket.stage = Stage::Challenged { challenge: challenge.clone(), claimed };
                         self.send(id, reply, Delivery::Reliable);
                     }
@@ -153,9 +153,9 @@ impl Hub {
             (Stage::Member(_), Some(Request::Update { body, delivery })) => {
                 // A body that is not rfc4 is none of our business, and goes to everyone.
                 let recipients = Recipients::of_packet(&body).unwrap_or_default();
-                let door = socket.door.clone();
+                let kind = socket.kind.clone();
                 self.tell_others(
-                    &door,
+                    &kind,
                     id,
                     &recipients,
                     protocol::peer_update(id, body, delivery),
@@ -165,7 +165,7 @@ impl Hub {
             (Stage::Member(_), Some(Request::Other)) => {}
             _ => self.close(id, "packet out of turn"),
         }
-        self.drop_the_slow();
+        self.close_slow_sockets();
         pause
     }
 
@@ -173,7 +173,7 @@ impl Hub {
     pub(super) fn handle_closed(&mut self, id: SocketId) {
         self.close(id, "closed by the client");
         self.sockets.remove(&id);
-        self.drop_the_slow();
+        self.close_slow_sockets();
     }
 
     pub(super) fn handle_timeout(&mut self, now: Instant, clock: WallClock) {
@@ -187,13 +187,13 @@ impl Hub {
         }
         for moved in self.islands.regroup() {
             let name = |number| format!("island-{number}");
-            let id = self.members[&Door::Archipelago][&moved.player];
+            let id = self.members[&SocketKind::Archipelago][&moved.player];
             let (host, island) = (&self.sockets[&id].host, name(moved.to));
             let adapter = self.directory.room_adapter(host, &island, moved.player, clock.at(now));
             let frame = protocol::island_changed(island, moved.from.map(name), adapter);
             self.send(id, frame, Delivery::Reliable);
         }
-        self.drop_the_slow();
+        self.close_slow_sockets();
     }
 
     pub(super) fn poll_timeout(&self) -> Option<Instant> {
@@ -208,26 +208,26 @@ impl Hub {
     /// Call this only as fast as the socket takes frames: what waits here is what is bounded.
     pub(super) fn poll_transmit(&mut self, id: SocketId) -> Option<Transmit> {
         let socket = self.sockets.get_mut(&id)?;
-        socket.mailbox.pop().map(Transmit::Frame).or(match socket.stage {
+        socket.queue.pop().map(Transmit::Frame).or(match socket.stage {
             Stage::Closing(reason) => Some(Transmit::Close(reason)),
             _ => None,
         })
     }
 
-    /// A wallet may be behind many doors, but behind each only once.
+    /// A wallet may be in Archipelago and in many rooms, but in each only once.
     fn admit(&mut self, now: Instant, id: SocketId, player: Address) {
         let Some(socket) = self.sockets.get_mut(&id) else { return };
-        (socket.stage, socket.expires) = (Stage::Member(player), now + IDLE_PATIENCE);
-        let door = socket.door.clone();
-        if let Some(&older) = self.members.get(&door).and_then(|members| members.get(&player)) {
-            self.send(older, door.kick(), Delivery::Reliable);
+        (socket.stage, socket.expires) = (Stage::Member(player), now + IDLE_TIMEOUT);
+        let kind = socket.kind.clone();
+        if let Some(&older) = self.members.get(&kind).and_then(|members| members.get(&player)) {
+            self.send(older, kind.kick(), Delivery::Reliable);
             self.close(older, "signed in elsewhere");
         }
-        let members = self.members.entry(door.clone()).or_default();
-        let welcome = door.welcome(player, id, members);
+        let members = self.members.entry(kind.clone()).or_default();
+        let welcome = kind.welcome(player, id, members);
         members.insert(player, id);
         self.send(id, welcome, Delivery::Reliable);
-        self.announce(&door, id, protocol::peer_joined(id, player));
+        self.announce(&kind, id, protocol::peer_joined(id, player));
     }
 
     fn close(&mut self, id: SocketId, reason: &'static str) {
@@ -235,39 +235,39 @@ impl Hub {
         if let Stage::Closing(_) = socket.stage {
             return;
         }
-        tracing::debug!(socket = id, door = ?socket.door, reason, "closing");
+        tracing::debug!(socket = id, kind = ?socket.kind, reason, "closing");
         self.ready.insert(id);
         let Stage::Member(player) = std::mem::replace(&mut socket.stage, Stage::Closing(reason))
         else {
             return;
         };
-        let door = socket.door.clone();
-        match self.members.get_mut(&door) {
+        let kind = socket.kind.clone();
+        match self.members.get_mut(&kind) {
             Some(members) if members.len() > 1 => drop(members.remove(&player)),
-            _ => drop(self.members.remove(&door)),
+            _ => drop(self.members.remove(&kind)),
         }
-        if door == Door::Archipelago {
+        if kind == SocketKind::Archipelago {
             self.islands.remove(player);
         }
-        self.announce(&door, id, protocol::peer_left(id));
+        self.announce(&kind, id, protocol::peer_left(id));
     }
 
     /// Only a room tells its members of each other.
-    fn announce(&mut self, door: &Door, about: SocketId, frame: Bytes) {
-        if let Door::Room(_) = door {
-            self.tell_others(door, about, &Recipients::EVERYONE, frame, Delivery::Reliable);
+    fn announce(&mut self, kind: &SocketKind, about: SocketId, frame: Bytes) {
+        if let SocketKind::Room(_) = kind {
+            self.tell_others(kind, about, &Recipients::EVERYONE, frame, Delivery::Reliable);
         }
     }
 
     fn tell_others(
         &mut self,
-        door: &Door,
+        kind: &SocketKind,
         from: SocketId,
         recipients: &Recipients,
         frame: Bytes,
         delivery: Delivery,
     ) {
-        let members = self.members.get(door).into_iter().flatten();
+        let members = self.members.get(kind).into_iter().flatten();
         let readers = members.filter(|&(&player, &id)| id != from && recipients.includes(player));
         for id in readers.map(|(_, &id)| id).collect::<Vec<_>>() {
             self.send(id, frame.clone(), delivery);
@@ -280,13 +280,13 @@ impl Hub {
         else {
             return;
         };
-        match socket.mailbox.push(frame, delivery) {
+        match socket.queue.push(frame, delivery) {
             Ok(()) => self.ready.insert(id),
             Err(_) => self.too_slow.insert(id),
         };
     }
 
-    fn drop_the_slow(&mut self) {
+    fn close_slow_sockets(&mut self) {
         while let Some(id) = self.too_slow.pop_first() {
             self.close(id, "too far behind");
         }

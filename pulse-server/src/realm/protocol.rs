@@ -13,7 +13,7 @@ use pulse_proto::{archipelago, rfc5};
 
 /// What a socket connected to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Door {
+pub(super) enum SocketKind {
     Archipelago,
     Room(String),
 }
@@ -35,8 +35,8 @@ pub(super) enum Request {
     Other,
 }
 
-impl Door {
-    /// `None` if the frame is not of this door's protocol.
+impl SocketKind {
+    /// `None` if the frame is not of this socket's protocol.
     pub(super) fn read(&self, frame: Bytes) -> Option<Request> {
         Some(match self {
             Self::Archipelago => match archipelago::ClientPacket::decode(frame).ok()?.message {

@@ -3,6 +3,7 @@
 mod chaos;
 mod hybrid;
 mod limits;
+mod network;
 mod recovery;
 mod stories;
 

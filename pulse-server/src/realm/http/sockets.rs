@@ -14,14 +14,14 @@ use tokio::time::{sleep, timeout};
 
 use super::refusal;
 use crate::realm::hub::{Hub, SocketId, Transmit};
-use crate::realm::protocol::Door;
+use crate::realm::protocol::SocketKind;
 
 const MAX_FRAME_BYTES: usize = 64 * 1024;
 const BUFFER_BYTES: usize = 16 * 1024;
 /// Holds the welcome of the fullest room.
 const MAX_UNWRITTEN_BYTES: usize = 512 * 1024;
 /// A client that takes nothing for this long is gone.
-const WRITE_PATIENCE: Duration = Duration::from_secs(30);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Closing on unread data resets the connection, which could cost the client our last frame.
 const LINGER: Duration = Duration::from_secs(1);
 
@@ -73,7 +73,7 @@ impl Sockets {
     pub(super) fn accept(
         self: &Arc<Self>,
         upgrade: WebSocketUpgrade,
-        door: Door,
+        kind: SocketKind,
         host: String,
     ) -> Response {
         let mut nonce = [0; 16];
@@ -89,21 +89,21 @@ impl Sockets {
             // Without this, the answers to a client that pings and never reads would pile up.
             .max_write_buffer_size(MAX_UNWRITTEN_BYTES)
             .on_upgrade(move |socket| async move {
-                sockets.run(socket, door, host, u128::from_le_bytes(nonce)).await;
+                sockets.run(socket, kind, host, u128::from_le_bytes(nonce)).await;
             })
     }
 
-    async fn run(&self, socket: WebSocket, door: Door, host: String, nonce: u128) {
-        let has_mail = Arc::new(Notify::new());
+    async fn run(&self, socket: WebSocket, kind: SocketKind, host: String, nonce: u128) {
+        let has_frames = Arc::new(Notify::new());
         let id = self.with(|Shared { hub, writers }| {
-            let id = hub.handle_open(clock::now(), door, host, nonce);
-            writers.insert(id, has_mail.clone());
+            let id = hub.handle_open(clock::now(), kind, host, nonce);
+            writers.insert(id, has_frames.clone());
             id
         });
         let (mut sink, stream) = socket.split();
         tokio::select! {
             () = self.read(id, stream) => {}
-            _ = self.write(id, &mut sink, &has_mail) => {}
+            _ = self.write(id, &mut sink, &has_frames) => {}
         }
         self.with(|Shared { hub, writers }| {
             writers.remove(&id);
@@ -133,28 +133,28 @@ impl Sockets {
         &self,
         id: SocketId,
         sink: &mut SplitSink<WebSocket, Message>,
-        has_mail: &Notify,
+        has_frames: &Notify,
     ) -> Option<()> {
         loop {
             match self.with(|shared| shared.hub.poll_transmit(id)) {
                 Some(Transmit::Frame(frame)) => {
-                    patiently(sink.feed(Message::Binary(frame))).await?
+                    within_timeout(sink.feed(Message::Binary(frame))).await?
                 }
                 Some(Transmit::Close(reason)) => {
                     let close = CloseFrame { code: close_code::POLICY, reason: reason.into() };
-                    patiently(sink.send(Message::Close(Some(close)))).await?;
+                    within_timeout(sink.send(Message::Close(Some(close)))).await?;
                     sleep(LINGER).await;
                     return Some(());
                 }
                 None => {
-                    patiently(sink.flush()).await?;
-                    has_mail.notified().await;
+                    within_timeout(sink.flush()).await?;
+                    has_frames.notified().await;
                 }
             }
         }
     }
 }
 
-async fn patiently(write: impl Future<Output = Result<(), axum::Error>>) -> Option<()> {
-    timeout(WRITE_PATIENCE, write).await.ok()?.ok()
+async fn within_timeout(write: impl Future<Output = Result<(), axum::Error>>) -> Option<()> {
+    timeout(WRITE_TIMEOUT, write).await.ok()?.ok()
 }

@@ -44,8 +44,8 @@ impl Bench {
         Self { hub: Hub::new(Arc::new(directory), IslandRules::default()), now: Instant::START }
     }
 
-    fn open(&mut self, door: Door) -> SocketId {
-        self.hub.handle_open(self.now, door, "realm.test".into(), 7)
+    fn open(&mut self, kind: SocketKind) -> SocketId {
+        self.hub.handle_open(self.now, kind, "realm.test".into(), 7)
     }
 
     fn say(&mut self, id: SocketId, frame: Bytes) {
@@ -53,7 +53,7 @@ impl Bench {
     }
 
     fn sign_in(&mut self, room: &str, who: &Identity) -> SocketId {
-        let id = self.open(Door::Room(room.into()));
+        let id = self.open(SocketKind::Room(room.into()));
         self.say(id, claim(who.address()));
         self.say(id, proof(who, CHALLENGE));
         id
@@ -106,7 +106,7 @@ fn only_a_fresh_proof_of_the_claimed_wallet_gets_in() {
         (vec![ws(Ws::PeerIdentification(Default::default()))], "not a wallet address"),
         (vec![vec![0xff].into()], "unreadable frame"),
     ] {
-        let id = bench.open(Door::Room("a".into()));
+        let id = bench.open(SocketKind::Room("a".into()));
         frames.into_iter().for_each(|frame| bench.say(id, frame));
         assert_eq!(bench.read(id).1, Some(reason));
         assert_eq!(bench.read(member), (vec![], None));
@@ -133,7 +133,10 @@ fn an_update_is_stamped_and_reaches_only_its_recipients_in_its_room() {
 fn a_second_sign_in_to_a_room_replaces_the_first_with_one_leave() {
     let (mut bench, [old, other, _]) = Bench::with_three();
     let new = bench.sign_in("a", &guest(1));
-    assert_eq!(bench.read(old), (vec![Door::Room("a".into()).kick()], Some("signed in elsewhere")));
+    assert_eq!(
+        bench.read(old),
+        (vec![SocketKind::Room("a".into()).kick()], Some("signed in elsewhere"))
+    );
     bench.say(old, update("ghost", Delivery::Reliable));
     bench.hub.handle_closed(old);
     let expected = vec![protocol::peer_left(old), protocol::peer_joined(new, guest(1).address())];
@@ -165,7 +168,7 @@ fn a_slow_receiver_loses_unreliable_frames_first_and_then_its_place() {
 #[test]
 fn silence_ends_a_sign_in_after_20_seconds_and_a_stay_after_90() {
     let (mut bench, [talker, quiet, _]) = Bench::with_three();
-    let dawdler = bench.open(Door::Archipelago);
+    let dawdler = bench.open(SocketKind::Archipelago);
     for (seconds, expected) in
         [(19, [false, false, false]), (2, [true, false, false]), (70, [true, true, false])]
     {
@@ -196,7 +199,7 @@ fn archipelago_frames() -> [Bytes; 4] {
 #[test]
 fn an_island_comes_once_after_the_first_finite_position() {
     let mut bench = Bench::new();
-    let id = bench.open(Door::Archipelago);
+    let id = bench.open(SocketKind::Archipelago);
     let [claim, proof, position, nowhere] = archipelago_frames();
     [claim, proof, nowhere].into_iter().for_each(|frame| bench.say(id, frame));
     bench.wait(4);
@@ -220,12 +223,12 @@ proptest! {
         let scripts = [&archipelago_frames()[..], &in_room[..]].map(<[Bytes]>::to_vec);
         let mut bench = Bench::new();
         let mut sockets = Vec::new();
-        for (kind, dice) in steps {
+        for (action, dice) in steps {
             let (dice, count) = (usize::from(dice), sockets.len().max(1));
-            match (kind, sockets.get_mut(dice % count)) {
+            match (action, sockets.get_mut(dice % count)) {
                 (0, _) | (_, None) => {
-                    let door = [Door::Archipelago, Door::Room("a".into())][dice % 2].clone();
-                    sockets.push((bench.open(door), scripts[dice % 2].iter()));
+                    let kind = [SocketKind::Archipelago, SocketKind::Room("a".into())][dice % 2].clone();
+                    sockets.push((bench.open(kind), scripts[dice % 2].iter()));
                 }
                 (1, _) => bench.wait(dice as u64 / 16),
                 (2, Some(_)) => bench.hub.handle_closed(sockets.remove(dice % count).0),

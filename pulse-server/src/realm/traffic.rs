@@ -19,7 +19,7 @@ const LEAST_BYTES: usize = 256;
 
 /// The frames waiting for one receiver.
 #[derive(Debug, Default)]
-pub(super) struct Mailbox {
+pub(super) struct SendQueue {
     frames: VecDeque<Bytes>,
     bytes: usize,
 }
@@ -28,7 +28,7 @@ pub(super) struct Mailbox {
 #[derive(Debug)]
 pub(super) struct Overflow;
 
-impl Mailbox {
+impl SendQueue {
     pub(super) fn push(&mut self, frame: Bytes, delivery: Delivery) -> Result<(), Overflow> {
         let bytes = self.bytes + frame.len().max(LEAST_BYTES);
         match delivery {
@@ -54,11 +54,11 @@ impl Mailbox {
 
 /// Slows a sender down by not reading from it, which loses nothing.
 #[derive(Debug, Default)]
-pub(super) struct Pace {
+pub(super) struct ReadLimiter {
     paid_until: Instant,
 }
 
-impl Pace {
+impl ReadLimiter {
     /// Counts a frame, and returns how long to wait before reading the next.
     pub(super) fn charge(&mut self, now: Instant, bytes: usize) -> Duration {
         let cost = Duration::from_secs(bytes.max(LEAST_BYTES) as u64) / BYTES_PER_SECOND;
@@ -73,12 +73,12 @@ mod tests {
 
     #[test]
     fn a_sender_gets_a_burst_and_then_a_mebibyte_a_second() {
-        let (mut pace, mut now) = (Pace::default(), Instant::START);
+        let (mut limiter, mut now) = (ReadLimiter::default(), Instant::START);
         for _ in 0..16 {
-            assert_eq!(pace.charge(now, 64 * 1024), Duration::ZERO);
+            assert_eq!(limiter.charge(now, 64 * 1024), Duration::ZERO);
         }
         for _ in 0..32 {
-            now += pace.charge(now, 64 * 1024);
+            now += limiter.charge(now, 64 * 1024);
         }
         assert_eq!(now.since_start(), Duration::from_secs(2));
     }
