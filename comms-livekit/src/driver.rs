@@ -12,11 +12,12 @@ use crate::builder::{BuildError, Builder, Options};
 use crate::inbox::{Goal, Inbox, Letter, Origin};
 use crate::port::{self, LEAVE_GRACE, Port, Remote};
 use crate::runtime::Runtime;
+use crate::timer_hold::TimerHold;
 use crate::{request, room, socket};
 
 const MAX_CONNECTIONS: usize = 256;
 /// Keeps a backlog from stalling a frame, or from overflowing the client's events.
-const INPUTS_PER_DRIVE: usize = 2048;
+const INPUTS_PER_CALL: usize = 2048;
 
 /// Carries out one client's [`RoomCommand`]s and collects the [`RoomInput`]s that result.
 ///
@@ -29,6 +30,7 @@ pub struct RoomDriver {
     inbox: Arc<Inbox>,
     options: Arc<Options>,
     runtime: Runtime,
+    timer_hold: TimerHold,
 }
 
 /// A connection whose last input the application has not read yet.
@@ -50,7 +52,8 @@ impl RoomDriver {
     }
 
     pub(crate) fn assemble(runtime: Runtime, options: Arc<Options>, inbox: Arc<Inbox>) -> Self {
-        Self { connections: BTreeMap::new(), next_serial: 0, inbox, options, runtime }
+        let timer_hold = TimerHold::default();
+        Self { connections: BTreeMap::new(), next_serial: 0, inbox, options, runtime, timer_hold }
     }
 
     /// Hands `client` what has arrived, runs its timers and starts on its commands. It never
@@ -58,17 +61,46 @@ impl RoomDriver {
     /// client something to send.
     ///
     /// A large backlog is spread over several calls, and keeps the driver ready until it is gone.
+    /// A loop that also has a Pulse transport calls [`receive`](Self::receive) and
+    /// [`transmit`](Self::transmit) instead, so that timers run once, after both sides are read.
     pub fn drive(&mut self, client: &mut Client, now: Instant) {
+        if self.receive(client, now) {
+            client.handle_timeout(now);
+        }
+        self.transmit(client);
+    }
+
+    /// Hands `client` the calendar time and up to 2,048 inputs, and starts on the commands that
+    /// result. Returns whether [`Client::handle_timeout`] may be called now.
+    ///
+    /// It returns `false` while input is unread, because a timer would take a peer for silent
+    /// whose messages are waiting. What piled up while the caller stalled is read whole first.
+    /// Beyond that, a flood holds timers off for one second at a time.
+    #[must_use = "timers must not run while this is false"]
+    pub fn receive(&mut self, client: &mut Client, now: Instant) -> bool {
         let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         client.set_wall_clock(WallClock::new(now, UnixTime::default() + since_epoch));
-        for _ in 0..INPUTS_PER_DRIVE {
-            let Some((id, input)) = self.poll_input() else { break };
+        for _ in 0..INPUTS_PER_CALL {
+            let Some((id, input)) = self.poll_input() else {
+                return self.timer_hold.after_reading(now, 0, 0);
+            };
             client.handle_room_input(now, id, input);
-            self.obey(client);
+            self.run_commands(client);
         }
-        client.handle_timeout(now);
-        self.obey(client);
-        self.inbox.remind();
+        self.timer_hold.after_reading(now, INPUTS_PER_CALL, self.inbox.len())
+    }
+
+    /// Starts on `client`'s commands, and calls the [waker](Builder::waker) if input is left.
+    /// The commands of [attached](Client::attach_room) rooms stay for
+    /// [`Client::poll_room_command`].
+    pub fn transmit(&mut self, client: &mut Client) {
+        self.run_commands(client);
+        self.inbox.wake_if_pending();
+    }
+
+    /// Whether input is waiting, so that a loop should turn again instead of sleeping.
+    pub fn has_input(&self) -> bool {
+        self.inbox.len() > 0
     }
 
     /// Starts on a command and returns at once.
@@ -130,8 +162,8 @@ impl RoomDriver {
         self.inbox.dropped()
     }
 
-    fn obey(&mut self, client: &mut Client) {
-        while let Some((id, command)) = client.poll_room_command() {
+    fn run_commands(&mut self, client: &mut Client) {
+        while let Some((id, command)) = client.poll_driver_command() {
             self.handle_command(id, command);
         }
     }

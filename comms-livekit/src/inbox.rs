@@ -62,10 +62,14 @@ impl Inbox {
     }
 
     /// Calls the waker if anything is left, as it would otherwise wait for an empty queue.
-    pub(crate) fn remind(&self) {
+    pub(crate) fn wake_if_pending(&self) {
         if !self.lock().letters.is_empty() {
             self.wake();
         }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.lock().letters.len()
     }
 
     pub(crate) fn pop(&self) -> Option<Letter> {

@@ -36,6 +36,7 @@ mod request;
 mod room;
 mod runtime;
 mod socket;
+mod timer_hold;
 
 pub use builder::{BuildError, Builder, ConnectionMode};
 pub use driver::RoomDriver;
