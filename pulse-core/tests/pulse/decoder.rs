@@ -130,7 +130,8 @@ fn faults_3_and_5_one_resync_is_in_flight_and_is_repeated_until_answered() {
     watcher.hear([full(1, 7, state(11))]);
     assert_eq!(watcher.resyncs_until(18_000), [(18_000, 5)]);
     assert!(only_update(&watcher.hear([full(1, 10, state(13))])).is_exact);
-    assert_eq!(watcher.resyncs_until(30_000), []);
+    // Repaired and still, the subject is next asked about 30 s after its last delta.
+    assert_eq!(watcher.resyncs_until(59_000), [(30_100, 10)]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod connection;
 mod decoder;
 mod identity;
 mod outbound;
+mod properties;
 mod roster;
 mod session;
 mod traces;
