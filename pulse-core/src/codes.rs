@@ -2,32 +2,12 @@
 
 use std::sync::LazyLock;
 
-use pulse_proto::pulse::{FlatDelta as Field, PlayerAnimationFlags as Flag, PlayerState as Wire};
+use pulse_proto::pulse::{
+    FlatDelta as Field, PlayerAnimationFlags as Flag, PlayerState as Wire, StateField,
+};
 use pulse_quant::{Parcel, ParcelGrid, signed_degrees, wrap_degrees};
 
 use crate::AvatarState;
-
-/// Each field's name and the flag that it counts under, in the order of [`Field`]'s indices.
-const FIELDS: [(&str, Flag); Field::FIELDS] = [
-    ("parcel_index", Flag::None),
-    ("position_x", Flag::None),
-    ("position_y", Flag::None),
-    ("position_z", Flag::None),
-    ("velocity_x", Flag::None),
-    ("velocity_y", Flag::None),
-    ("velocity_z", Flag::None),
-    ("rotation_y", Flag::None),
-    ("movement_blend", Flag::None),
-    ("slide_blend", Flag::None),
-    ("head_yaw", Flag::HeadYaw),
-    ("head_pitch", Flag::HeadPitch),
-    ("state_flags", Flag::None),
-    ("glide_state", Flag::None),
-    ("jump_count", Flag::None),
-    ("point_at_x", Flag::PointingAt),
-    ("point_at_y", Flag::PointingAt),
-    ("point_at_z", Flag::PointingAt),
-];
 
 /// The values of the narrow fields, which every delta needs. A look-up replaces a division.
 struct Tables {
@@ -151,59 +131,19 @@ impl Codes {
 
     /// Each field's protocol name and value; `None` where the field's flag is off.
     pub fn fields(&self) -> impl Iterator<Item = (&'static str, Option<i64>)> {
-        FIELDS.iter().enumerate().map(|(index, &(name, _))| {
-            let signed =
-                matches!(index, Field::PARCEL_INDEX | Field::GLIDE_STATE | Field::JUMP_COUNT);
-            let widen = |code: u32| if signed { i64::from(code as i32) } else { i64::from(code) };
-            (name, self.if_flagged(index).map(widen))
+        StateField::ALL.into_iter().enumerate().map(|(index, field)| {
+            let widen =
+                |code: u32| if field.is_signed { i64::from(code as i32) } else { i64::from(code) };
+            (field.name, self.if_flagged(index).map(widen))
         })
     }
 
     pub(crate) fn from_wire(wire: &Wire) -> Self {
-        Self([
-            wire.parcel_index as u32,
-            wire.position_x,
-            wire.position_y,
-            wire.position_z,
-            wire.velocity_x,
-            wire.velocity_y,
-            wire.velocity_z,
-            wire.rotation_y,
-            wire.movement_blend,
-            wire.slide_blend,
-            wire.head_yaw(),
-            wire.head_pitch(),
-            wire.state_flags,
-            wire.glide_state as u32,
-            wire.jump_count as u32,
-            wire.point_at_x(),
-            wire.point_at_y(),
-            wire.point_at_z(),
-        ])
+        Self(wire.to_codes().map(Option::unwrap_or_default))
     }
 
     pub(crate) fn to_wire(self) -> Wire {
-        let code = &self.0;
-        Wire {
-            parcel_index: code[Field::PARCEL_INDEX] as i32,
-            position_x: code[Field::POSITION_X],
-            position_y: code[Field::POSITION_Y],
-            position_z: code[Field::POSITION_Z],
-            velocity_x: code[Field::VELOCITY_X],
-            velocity_y: code[Field::VELOCITY_Y],
-            velocity_z: code[Field::VELOCITY_Z],
-            rotation_y: code[Field::ROTATION_Y],
-            movement_blend: code[Field::MOVEMENT_BLEND],
-            slide_blend: code[Field::SLIDE_BLEND],
-            head_yaw: self.if_flagged(Field::HEAD_YAW),
-            head_pitch: self.if_flagged(Field::HEAD_PITCH),
-            state_flags: code[Field::STATE_FLAGS],
-            glide_state: code[Field::GLIDE_STATE] as i32,
-            jump_count: code[Field::JUMP_COUNT] as i32,
-            point_at_x: self.if_flagged(Field::POINT_AT_X),
-            point_at_y: self.if_flagged(Field::POINT_AT_Y),
-            point_at_z: self.if_flagged(Field::POINT_AT_Z),
-        }
+        Wire::from_codes(|index| self.if_flagged(index))
     }
 
     /// Whether any velocity is not zero. Code 1 is negative zero.
@@ -217,7 +157,15 @@ impl Codes {
         self.0[Field::STATE_FLAGS] & flag as u32 == flag as u32
     }
 
+    /// A field's code, unless the flag that it counts under is off.
+    #[inline]
     fn if_flagged(&self, index: usize) -> Option<u32> {
-        self.has(FIELDS[index].1).then_some(self.0[index])
+        let flag = match index {
+            Field::HEAD_YAW => Flag::HeadYaw,
+            Field::HEAD_PITCH => Flag::HeadPitch,
+            Field::POINT_AT_X | Field::POINT_AT_Y | Field::POINT_AT_Z => Flag::PointingAt,
+            _ => Flag::None,
+        };
+        self.has(flag).then_some(self.0[index])
     }
 }

@@ -26,6 +26,7 @@ pub use prost;
 pub mod pulse {
     include!("generated/pulse.rs");
     include!("generated/flat_delta.rs");
+    include!("generated/state_fields.rs");
 }
 
 /// The listener sign-in of servers that watch one realm per connection.

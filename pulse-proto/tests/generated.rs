@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use prost::Message;
 use prost::encoding::encode_varint;
 use pulse_proto::pulse::{
-    FlatDelta, PlayerState, PlayerStateDeltaTier0, ServerMessage, server_message,
+    FlatDelta, PlayerState, PlayerStateDeltaTier0, ServerMessage, StateField, server_message,
 };
 
 fn by_prost(bytes: &[u8]) -> Option<FlatDelta> {
@@ -82,6 +82,23 @@ proptest! {
         prop_assert_eq!(fast.new_seq(), header[2]);
         prop_assert_eq!(fast.codes(), codes.map(|code| code.unwrap_or(0) as u32));
     }
+
+    /// Both messages number the fields in one order, the state from 1 and the delta from 5.
+    #[test]
+    fn arrays_of_codes_convert_to_what_prost_reads(codes: [Option<u32>; 18]) {
+        let body = |first: u64| {
+            let mut body = Vec::new();
+            for (number, code) in (first..).zip(codes) {
+                code.into_iter().for_each(|code| put_field(&mut body, number << 3, code.into(), 0));
+            }
+            body
+        };
+        let state = PlayerState::decode(body(1).as_slice()).unwrap();
+        let delta = PlayerStateDeltaTier0::decode(body(5).as_slice()).unwrap();
+        prop_assert_eq!(PlayerState::from_codes(|index| codes[index]), state);
+        prop_assert_eq!(PlayerState::from_codes(|index| state.to_codes()[index]), state);
+        prop_assert_eq!(PlayerStateDeltaTier0::from_codes(|index| codes[index]), delta);
+    }
 }
 
 #[test]
@@ -103,4 +120,12 @@ fn range_checks_cover_plain_and_optional_fields() {
     assert!(top.codes_in_range());
     assert!(!PlayerState { slide_blend: 16, ..top }.codes_in_range());
     assert!(!PlayerState { head_yaw: Some(128), ..top }.codes_in_range());
+}
+
+#[test]
+fn the_fields_have_the_widths_of_the_protocol() {
+    let widths = [32, 8, 13, 8, 8, 8, 8, 7, 5, 4, 7, 7, 32, 32, 32, 17, 7, 17];
+    assert_eq!(StateField::ALL.map(|field| field.bits), widths);
+    let signed = StateField::ALL.iter().filter(|field| field.is_signed).map(|field| field.name);
+    assert_eq!(signed.collect::<Vec<_>>(), ["parcel_index", "glide_state", "jump_count"]);
 }

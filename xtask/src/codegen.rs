@@ -3,6 +3,7 @@
 mod accessors;
 mod flat_delta;
 pub(crate) mod quantizer;
+mod state_fields;
 
 use std::path::{Path, PathBuf};
 
@@ -66,7 +67,10 @@ fn proto_files(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn sync(pool: &DescriptorPool, folder: &Path, mode: Mode) -> Result<()> {
-    let mut outputs = vec![("flat_delta", flat_delta::generate(pool)?)];
+    let mut outputs = vec![
+        ("flat_delta", flat_delta::generate(pool)?),
+        ("state_fields", state_fields::generate(pool)?),
+    ];
     for (package, module) in MODULES {
         outputs.push((module, messages(pool, package)? + &accessors::generate(pool, package)?));
     }

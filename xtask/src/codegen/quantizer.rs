@@ -49,6 +49,11 @@ impl Quantizer {
         Ok(Some(quantizer))
     }
 
+    pub(super) fn bits(self) -> u32 {
+        let (Self::Linear { bits, .. } | Self::PowerLaw { bits, .. }) = self;
+        bits
+    }
+
     /// The Rust type and the arguments of its constructor.
     pub(super) fn rust(self) -> (&'static str, String) {
         match self {
