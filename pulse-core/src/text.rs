@@ -1,6 +1,12 @@
-//! Text that must be handled with care: what peers wrote, and credentials.
+//! Text that must be handled with care: what peers wrote, what users saved, and credentials.
+
+#[cfg(feature = "client")]
+pub(crate) mod file;
 
 use std::fmt::{self, Write};
+
+#[cfg(feature = "client")]
+pub use self::file::{ReadError, read};
 
 /// Displays untrusted text so that it cannot move a cursor, forge a log line or reorder the text
 /// around it: control and bidirectional formatting characters appear as `\u{..}` escapes.

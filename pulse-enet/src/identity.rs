@@ -1,15 +1,16 @@
 //! Guests from the system's random numbers, and identities kept in files.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use pulse_core::identity::{Identity, IdentityError};
+use pulse_core::text;
 
 use crate::clock;
 
 /// Real ones have under 2 KiB.
-const MAX_FILE_BYTES: u64 = 64 * 1024;
+const MAX_FILE_BYTES: usize = 64 * 1024;
 
 /// Why an identity file cannot be used. The file is left as it was.
 #[derive(Debug, thiserror::Error)]
@@ -25,8 +26,8 @@ enum Cause {
     Io(#[from] io::Error),
     #[error(transparent)]
     Content(#[from] IdentityError),
-    #[error("larger than 64 KiB, so it is not an identity")]
-    TooLarge,
+    #[error(transparent)]
+    Text(#[from] text::ReadError),
     #[error("its delegation has expired; sign in again, or name a new file to become a guest")]
     Expired,
 }
@@ -57,12 +58,7 @@ pub fn save(path: &Path, identity: &Identity) -> Result<(), IdentityFileError> {
 }
 
 fn load(path: &Path) -> Result<Identity, Cause> {
-    let mut text = String::new();
-    if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES
-    {
-        return Err(Cause::TooLarge);
-    }
-    let identity = Identity::from_json(&text)?;
+    let identity = Identity::from_json(&text::read(File::open(path)?, MAX_FILE_BYTES)?)?;
     if identity.expires() <= clock::unix_time() { Err(Cause::Expired) } else { Ok(identity) }
 }
 
@@ -76,4 +72,24 @@ fn write(path: &Path, identity: &Identity) -> io::Result<()> {
     let written = file.write_all(identity.to_json().as_bytes()).and_then(|()| file.sync_all());
     drop(file);
     written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_in_utf16_loads_and_one_in_another_encoding_is_named_and_kept() {
+        let (folder, identity) = (tempfile::tempdir().unwrap(), guest().unwrap());
+        let (path, json) = (folder.path().join("me.json"), identity.to_json());
+        let marked = format!("\u{feff}{json}");
+        fs::write(&path, Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+        assert_eq!(load_or_create(&path).unwrap().to_json(), json);
+
+        let latin1 = b"{\n\"name\": \"Zo\xeb\"}";
+        fs::write(&path, latin1).unwrap();
+        let error = load_or_create(&path).unwrap_err().to_string();
+        assert!(error.ends_with("me.json: line 2: not UTF-8; save the file as UTF-8"), "{error}");
+        assert_eq!(fs::read(&path).unwrap(), latin1);
+    }
 }

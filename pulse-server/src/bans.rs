@@ -7,7 +7,8 @@ use pulse_core::{Address, ParseAddressError};
 
 /// A set of banned wallets.
 ///
-/// As text it is one address a line, in any case. `#` starts a comment.
+/// As text it is one address a line, in any case. `#` starts a comment. Read a file with
+/// [`pulse_core::text::read`].
 ///
 /// ```
 /// let bans: pulse_server::BanList = "0x00000000000000000000000000000000000a0001 # spam".parse()?;

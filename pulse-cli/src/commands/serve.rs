@@ -1,13 +1,13 @@
 //! `pulse serve`.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use clap::value_parser;
-use pulse_core::text::Secret;
+use pulse_core::text::{self, Secret};
 use pulse_core::{Parcel, ParcelGrid};
 use pulse_server::realm::{LiveKitServer, LocalRealm, RealmError};
 use pulse_server::{BanList, Config, Server};
@@ -19,7 +19,7 @@ use crate::stop;
 /// How often the main thread looks at the stop flag and the ban file.
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 /// Over a million wallets.
-const MAX_BAN_FILE: u64 = 64 << 20;
+const MAX_BAN_FILE: usize = 64 << 20;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -184,13 +184,8 @@ impl BanFile {
 
     fn read(&self) -> Result<BanList, String> {
         let named = |cause: &dyn std::fmt::Display| format!("{}: {cause}", self.path.display());
-        let mut text = String::new();
-        let length = File::open(&self.path)
-            .and_then(|file| file.take(MAX_BAN_FILE + 1).read_to_string(&mut text))
-            .map_err(|error| named(&error))?;
-        if length as u64 > MAX_BAN_FILE {
-            return Err(named(&"longer than 64 MiB"));
-        }
+        let file = File::open(&self.path).map_err(|error| named(&error))?;
+        let text = text::read(file, MAX_BAN_FILE).map_err(|error| named(&error))?;
         text.parse().map_err(|error| named(&error))
     }
 

@@ -6,7 +6,7 @@ use crate::support::finish;
 
 const EXAMPLE: &str = include_str!("../../../examples/plaza.scene.jsonl");
 
-fn scene(script: &str, args: &[&str]) -> (Option<i32>, String, String) {
+fn scene(script: impl AsRef<[u8]>, args: &[&str]) -> (Option<i32>, String, String) {
     let file = tempfile::NamedTempFile::new().expect("a file can be made");
     std::fs::write(&file, script).expect("it can be written");
     finish(&[&["scene", &file.path().to_string_lossy()], args].concat())
@@ -37,6 +37,11 @@ fn scene_gives_a_line_of_hex_for_each_step_however_the_script_was_saved() {
     let saved =
         format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n \r\n").replacen("0a0002", "0A0002", 1));
     assert_eq!(scene(&saved, &["--hex", "plaza"]).1, clean);
+    let utf16: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(scene(utf16, &["--hex", "plaza"]).1, clean);
+
+    let (status, _, stderr) = scene([EXAMPLE.as_bytes(), b"{\"stop\": \"caf\xe9\"}"].concat(), &[]);
+    assert!(status == Some(2) && stderr.contains("line 13: not UTF-8; save"), "{stderr}");
 }
 
 #[test]
@@ -49,7 +54,7 @@ fn scene_reports_a_bad_line_by_its_number_and_prints_nothing_else() {
         (r#"{"start": "a", "base": [0, 0], "parcel": []}"#, "unknown key \"parcel\""),
         (r#"{"name": "Nobody"}"#, "exactly one of"),
     ] {
-        let (status, stdout, stderr) = scene(&format!("{EXAMPLE}\n{line}"), &[]);
+        let (status, stdout, stderr) = scene(format!("{EXAMPLE}\n{line}"), &[]);
         assert_eq!((status, stdout.as_str()), (Some(2), ""));
         assert!(stderr.contains("line 14: ") && stderr.contains(cause), "{stderr}");
     }

@@ -60,6 +60,8 @@ fn a_ban_file_is_followed_and_a_bad_one_is_named() {
     assert!(notes.next().unwrap().ends_with("wallets banned: 1"));
     file.as_file().write_all(b"bob\n").unwrap();
     assert!(notes.next().unwrap().contains("keeping the earlier bans"));
+    let bans = "\u{feff}0x00000000000000000000000000000000000a0001\r\nbob\r\n";
+    std::fs::write(path, Vec::from_iter(bans.encode_utf16().flat_map(u16::to_be_bytes))).unwrap();
 
     let refused = pulse(&["serve", "--bind", "127.0.0.1:0", "--ban-file", path]).output().unwrap();
     let (status, message) = complaint(refused);

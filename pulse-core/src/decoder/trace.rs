@@ -1,13 +1,14 @@
 //! Traces: what one client received from a Pulse server, as JSON Lines.
 
 use std::fmt;
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 use std::time::Duration;
 
 use crate::link::Delivery;
+use crate::text::file::{Cause, Lines};
 
 /// Hex doubles a message, and no message is near half of this.
-const MAX_LINE_BYTES: u64 = 1 << 20;
+const MAX_LINE_BYTES: usize = 1 << 20;
 
 /// One line of a trace: `{"ms": 31, "channel": 0, "hex": "0a020801"}`. `Display` writes it.
 ///
@@ -61,20 +62,26 @@ struct Line {
     link_ended: bool,
 }
 
-/// Reads a trace line by line. It skips a byte order mark, blank lines and unknown keys, and
-/// stops after an error or at a last line that was cut off.
+/// Reads a trace line by line, in the encodings of [`text::read`](crate::text::read). It skips
+/// blank lines and unknown keys, and stops after an error or at a last line that was cut off.
 #[derive(Debug)]
 pub struct TraceReader<R> {
-    source: R,
+    lines: Lines<R>,
+    /// The number of the latest line that was not blank, or could not be read.
     line: usize,
     cut_off_at: Option<usize>,
-    failed: bool,
+    is_over: bool,
 }
 
 impl<R: BufRead> TraceReader<R> {
     /// Reads from `source`.
     pub fn new(source: R) -> Self {
-        Self { source, line: 0, cut_off_at: None, failed: false }
+        Self {
+            lines: Lines::new(source, MAX_LINE_BYTES),
+            line: 0,
+            cut_off_at: None,
+            is_over: false,
+        }
     }
 
     /// The number of the last line, if it was incomplete and so left out.
@@ -83,29 +90,31 @@ impl<R: BufRead> TraceReader<R> {
     }
 
     /// The next line that is not blank.
-    fn next_line(&mut self) -> Result<Option<String>, String> {
+    fn next_line(&mut self) -> Result<Option<String>, Cause> {
         loop {
-            let mut text = String::new();
-            self.line += 1;
-            let read = self.source.by_ref().take(MAX_LINE_BYTES).read_line(&mut text);
-            match read.map_err(|error| format!("{error}; a trace is UTF-8 JSON Lines"))? as u64 {
-                0 => return Ok(None),
-                MAX_LINE_BYTES => return Err("longer than 1 MiB".into()),
-                _ => match text.trim_start_matches('\u{feff}').trim() {
-                    "" => {}
-                    text => return Ok(Some(text.to_owned())),
-                },
+            self.line = self.lines.number() + 1;
+            match self.lines.next_line()?.map(str::trim) {
+                Some("") => {}
+                text => return Ok(text.map(str::to_owned)),
             }
         }
     }
 
     fn next_entry(&mut self) -> Result<Option<TraceEntry>, String> {
-        let Some(text) = self.next_line()? else { return Ok(None) };
+        let text = match self.next_line() {
+            Ok(Some(text)) => text,
+            Ok(None) => return Ok(None),
+            Err(Cause::CutOff) => {
+                (self.cut_off_at, self.is_over) = (Some(self.line), true);
+                return Ok(None);
+            }
+            Err(cause) => return Err(cause.to_string()),
+        };
         let line: Line = match serde_json::from_str(&text) {
             Ok(line) => line,
             Err(error) => {
                 let number = self.line;
-                if error.is_eof() && self.next_line() == Ok(None) {
+                if error.is_eof() && matches!(self.next_line(), Ok(None)) {
                     self.cut_off_at = Some(number);
                     return Ok(None);
                 }
@@ -137,11 +146,11 @@ impl<R: BufRead> Iterator for TraceReader<R> {
     type Item = Result<TraceEntry, TraceError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.failed {
+        if self.is_over {
             return None;
         }
         let entry = self.next_entry().map_err(|cause| TraceError { line: self.line, cause });
-        self.failed = entry.is_err();
+        self.is_over |= entry.is_err();
         entry.transpose()
     }
 }

@@ -91,17 +91,23 @@ impl FromStr for Deeplink {
             return Err(SettingsError::LinkLength(pasted.len()));
         }
         let text = unwrapped(pasted);
-        // A link taken from inside another is encoded as a whole.
-        let text = if text.contains('=') { text.to_owned() } else { percent_decoded(text) };
+        // A link taken from inside another is encoded as a whole, so it reads as names without values.
+        let text = if text.contains('=') {
+            text.to_owned()
+        } else {
+            let parts = form_urlencoded::parse(text.as_bytes()).map(|(name, _)| name);
+            parts.collect::<Vec<_>>().join("&")
+        };
         let text = text.split('#').next().unwrap_or_default();
         let (site, query) = split_query(text);
 
         let mut link = Self::default();
         link.flags.dclenv = deployment_of(site)?.map(Into::into);
         let query = query.replace("&amp;", "&");
-        let decoded = |part: &str| unwrapped(&percent_decoded(part)).to_owned();
-        let parameters: BTreeMap<_, _> = (query.split('&').filter_map(|pair| pair.split_once('=')))
-            .map(|(name, value)| (decoded(name).to_ascii_lowercase(), decoded(value)))
+        let parameters: BTreeMap<_, _> = form_urlencoded::parse(query.as_bytes())
+            .map(|(name, value)| {
+                (unwrapped(&name).to_ascii_lowercase(), unwrapped(&value).to_owned())
+            })
             .filter(|(_, value)| !value.is_empty())
             .collect();
         parameters.iter().try_for_each(|(name, value)| link.read(name, value))?;
@@ -153,17 +159,4 @@ fn deployment_of(site: &str) -> Result<Option<Deployment>, SettingsError> {
     } else {
         Err(SettingsError::NotALink(excerpt(host)))
     }
-}
-
-/// Decodes as browsers do: `+` is a space, and a `%` without two hex digits stands for itself.
-fn percent_decoded(text: &str) -> String {
-    let (mut rest, mut bytes) = (text.as_bytes(), Vec::new());
-    while let [first, tail @ ..] = rest {
-        let mut byte = [if *first == b'+' { b' ' } else { *first }];
-        let digits = tail.get(..2).filter(|_| *first == b'%');
-        let is_escape = digits.is_some_and(|hex| hex::decode_to_slice(hex, &mut byte).is_ok());
-        rest = if is_escape { &tail[2..] } else { tail };
-        bytes.extend(byte);
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

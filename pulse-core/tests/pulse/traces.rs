@@ -99,3 +99,25 @@ fn a_bad_line_is_named() {
         assert!(error.starts_with("line 3: ") && error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_trace_in_utf16_loads_and_may_be_cut_within_a_character() {
+    let text = vector("events.trace.jsonl");
+    let entries = read(&text).unwrap();
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(order).collect();
+        assert_eq!(TraceReader::new(&bytes[..]).map(Result::unwrap).collect::<Vec<_>>(), entries);
+
+        let mut cut = TraceReader::new(&bytes[..bytes.len() - 9]);
+        assert_eq!(cut.by_ref().map(Result::unwrap).count(), entries.len() - 1);
+        assert_eq!(cut.cut_off_line(), Some(entries.len()));
+    }
+}
+
+#[test]
+fn the_lines_before_one_that_is_not_text_are_read() {
+    let bytes = b"{\"ms\":0,\"channel\":0,\"hex\":\"\"}\n\n{\"by\":\"Zo\xeb\"}\n";
+    let read: Vec<_> = TraceReader::new(&bytes[..]).map(|e| e.map_err(|e| e.to_string())).collect();
+    assert!(read.len() == 2 && read[0].is_ok());
+    assert_eq!(read[1], Err("line 3: not UTF-8; save the file as UTF-8".into()));
+}

@@ -7,12 +7,12 @@ use std::path::Path;
 
 use pulse_core::scene::Scope;
 use pulse_core::settings::parse_parcel;
-use pulse_core::text::Escaped;
+use pulse_core::text::{self, Escaped};
 use pulse_core::{Address, Emote, Parcel};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-const MAX_BYTES: u64 = 16 << 20;
+const MAX_BYTES: usize = 16 << 20;
 const ACTIONS: [&str; 6] = ["host", "player", "gone", "start", "stop", "room"];
 
 #[derive(Debug)]
@@ -56,18 +56,11 @@ pub(super) fn read(path: &Path) -> Result<Vec<Step>, String> {
     } else {
         Box::new(File::open(path).map_err(|error| error.to_string())?)
     };
-    let mut bytes = Vec::new();
-    source.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(format!("a script may have at most {} MiB", MAX_BYTES >> 20));
-    }
+    let script = text::read(source, MAX_BYTES).map_err(|error| error.to_string())?;
 
     let (mut steps, mut cast) = (Vec::new(), Cast::default());
-    for (line, bytes) in (1..).zip(bytes.split(|&byte| byte == b'\n')) {
+    for (line, text) in (1..).zip(script.lines().map(str::trim_end)) {
         let at_line = |cause: String| format!("line {line}: {}", Escaped(&cause));
-        let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        let text = text.ok_or_else(|| at_line("not UTF-8; save the script as UTF-8".into()))?;
-        let text = text.trim_start_matches('\u{feff}').trim_end();
         if !text.is_empty() {
             let step = parse(line, text).map_err(at_line)?;
             cast.check(&step.action).map_err(at_line)?;
