@@ -128,7 +128,9 @@ fn an_endless_or_unfinished_request_is_cut_off_and_others_are_served_meanwhile()
     let huge = format!("GET /about HTTP/1.1\r\nx: {}\r\n\r\n", "x".repeat(100_000));
     endless.write_all(huge.as_bytes()).ok();
     assert_eq!(ask(&realm, "GET /about", &[]).0, 200);
-    expect_hang_up(endless);
+    let mut status = [0; 12];
+    endless.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 431");
     expect_hang_up(unfinished);
 }
 

@@ -19,9 +19,8 @@ use tokio::net::TcpListener;
 use super::directory::{ABOUT, ARCHIPELAGO, Directory, GATEKEEPER, ROOMS};
 use super::hub::Hub;
 use super::islands::IslandRules;
-use super::listener::BoundedListener;
 use super::protocol::SocketKind;
-use super::reachable;
+use super::{listener, reachable};
 use sockets::Sockets;
 
 const MAX_ROOM_NAME_BYTES: usize = 128;
@@ -60,7 +59,7 @@ pub(super) async fn serve(
         .fallback(text)
         .with_state(Arc::new(Site { address, directory, sockets: sockets.clone(), routes }));
     tokio::select! {
-        _ = axum::serve(BoundedListener::new(socket), router).into_future() => {}
+        () = listener::serve(socket, router) => {}
         () = sockets.keep_time() => {}
     }
 }
@@ -130,7 +129,7 @@ fn json_reply(status: u16, body: &Value) -> Response {
     reply(status, "application/json", body.to_string())
 }
 
-/// The listener allows a connection only the time and bytes of one request, so none is kept alive.
+/// The listener allows a connection only the time of one request, so none is kept alive.
 fn reply(status: u16, content_type: &'static str, body: String) -> Response {
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     (status, [(header::CONTENT_TYPE, content_type), (header::CONNECTION, "close")], body)
