@@ -37,6 +37,7 @@ mod room;
 mod runtime;
 mod socket;
 mod timer_hold;
+mod tls;
 
 pub use builder::{BuildError, Builder, ConnectionMode};
 pub use driver::RoomDriver;

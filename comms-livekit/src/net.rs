@@ -14,8 +14,10 @@ use http::Uri;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls;
 use tokio_rustls::rustls::pki_types::ServerName;
-use tokio_rustls::rustls::{self, ClientConfig, RootCertStore};
+
+use crate::tls;
 
 /// How long one address of a host has before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -120,15 +122,7 @@ pub(crate) struct Dialer(TlsConnector);
 
 impl Dialer {
     pub(crate) fn new(extra_roots: Vec<Vec<u8>>) -> Result<Self, rustls::Error> {
-        let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
-        extra_roots.into_iter().try_for_each(|der| roots.add(der.into()))?;
-        // Named, because an application that links a second provider has no default one.
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let config = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        Ok(Self(Arc::new(config).into()))
+        Ok(Self(Arc::new(tls::client_config(extra_roots)?).into()))
     }
 
     /// Connects, and says which address answered.

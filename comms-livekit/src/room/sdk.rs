@@ -9,7 +9,6 @@ use pulse_core::link::Delivery;
 use pulse_core::rooms::io::{LeaveReason, RoomCommand, RoomInput};
 use pulse_core::text::{Escaped, Secret};
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
 
 use self::voice::{Listeners, Voice};
 use super::{End, MISUSE, admit, leave_reason};
@@ -25,8 +24,6 @@ pub(super) async fn run(
     voice: &Voice,
     port: &mut Port,
 ) -> End {
-    // The SDK's TLS panics when two providers are linked and neither is the default.
-    _ = aws_lc_rs::default_provider().install_default();
     let mut room_options = RoomOptions::default();
     room_options.auto_subscribe = false;
     room_options.single_peer_connection = options.mode == ConnectionMode::Single;

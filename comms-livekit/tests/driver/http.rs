@@ -130,6 +130,8 @@ fn tls_needs_a_trusted_certificate_for_the_right_name() {
     let trusting = RoomDriver::builder().trust_root(root);
     let text = failure(&mut start_with(trusting, get(format!("https://{address}"))));
     assert!(text.contains("not valid for name"), "{text}");
+    // The process's default is the host program's to choose.
+    assert!(rustls::crypto::CryptoProvider::get_default().is_none());
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What a project does not get when it depends on just one of our crates.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::shell::{capture, command};
 
@@ -24,6 +24,25 @@ pub(super) fn check() -> Result<()> {
                 "{package} depends on {name}; see `cargo tree --package {package} --invert {name}`"
             );
         }
+    }
+    no_tls_provider_is_chosen()
+}
+
+/// rustls panics in a program where two provider features are on, so the host alone may choose one.
+fn no_tls_provider_is_chosen() -> Result<()> {
+    let tree = capture(&mut command(
+        "cargo tree --edges no-dev --target all --prefix none --format {p}:{f} --package comms-livekit",
+    ))?;
+    let rustls = tree.lines().find(|line| line.starts_with("rustls v"));
+    let (_, features) = rustls
+        .and_then(|line| line.rsplit_once(':'))
+        .context("cannot read the features of rustls")?;
+    for feature in features.split([',', ' ']) {
+        ensure!(
+            !["ring", "aws_lc_rs", "custom-provider"].contains(&feature),
+            "comms-livekit turns on {feature} in rustls; see \
+             `cargo tree --package comms-livekit --edges features,no-dev --invert rustls`"
+        );
     }
     Ok(())
 }
