@@ -74,7 +74,7 @@ pub enum LinkInput<'a> {
     ///
     /// A network that holds our datagrams releases them in one burst, which a server punishes as a
     /// flood. So while this is `true` only the newest state is kept, and it is sent on `false`.
-    /// Report a stall within 0.7 s of its start.
+    /// Report a stall within 0.7 s of its start, or else before a dozen messages wait in it.
     Stalled(bool),
     /// The server ended the connection, or went silent ([`DisconnectCode::None`]).
     Closed(DisconnectCode),

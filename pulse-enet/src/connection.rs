@@ -4,6 +4,8 @@
 //! on every call and writes to all of them whenever one comes or goes; this way, work is done only
 //! for a peer that has some.
 
+mod attempt;
+
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,6 +16,7 @@ use pulse_core::Instant;
 use pulse_core::link::{Delivery, DisconnectCode};
 use rusty_enet::{EventNoRef, HostSettings, Packet, PacketKind, PacketReceived, PeerID, PeerState};
 
+use self::attempt::Attempt;
 use crate::dialect::Dialect;
 use crate::screen::{Refusal, Screen};
 use crate::wire;
@@ -107,6 +110,8 @@ pub(crate) struct Connection {
     screen: Screen,
     timeout: Duration,
     last_heard: Instant,
+    /// `None` at the end that accepted.
+    attempt: Option<Attempt>,
 }
 
 impl Connection {
@@ -115,10 +120,15 @@ impl Connection {
         Self::new(now, dialect, limits, 0)
     }
 
-    /// A connection with its request queued. `seed` tells it from earlier ones.
+    /// A connection with its request ready to send. `seed` tells it from earlier ones.
     pub(crate) fn dial(now: Instant, limits: Limits, seed: u32) -> Self {
         let mut connection = Self::new(now, Dialect::CSharp, limits, seed);
         connection.enet.connect((), wire::CHANNELS, 0).expect("a new host has a free peer");
+        connection.flush(now);
+        let request =
+            connection.enet.socket().outgoing.iter().flat_map(|sent| wire::commands(sent)).next();
+        let connect_id = request.and_then(|request| request.connect_id());
+        connection.attempt = Some(Attempt::new(now, connect_id.expect("the request is written")));
         connection
     }
 
@@ -147,6 +157,7 @@ impl Connection {
             screen: Screen::new(limits.message),
             timeout: limits.timeout,
             last_heard: now,
+            attempt: None,
         }
     }
 
@@ -155,8 +166,7 @@ impl Connection {
     }
 
     fn set_clock(&self, now: Instant) {
-        // ENet takes a time of zero for "never".
-        self.clock.store(now.since_start().as_millis() as u64 + 1000, Relaxed);
+        self.clock.store(enet_time(now), Relaxed);
     }
 
     pub(crate) fn handle_datagram(
@@ -175,7 +185,14 @@ impl Connection {
             wire::set_u16_at(incoming, 0, header & !wire::PEER_ID);
         }
         self.dialect.translate(incoming);
+        if self.attempt.as_mut().is_some_and(|attempt| !attempt.admit(incoming)) {
+            incoming.clear();
+            return Err(Refusal::Malformed);
+        }
         self.screen.check(incoming).inspect_err(|_| incoming.clear())?;
+        if let Some(attempt) = &mut self.attempt {
+            attempt.note_acknowledgements(now, enet_time(now), incoming);
+        }
         self.last_heard = now;
         self.service(now, on_event);
         Ok(())
@@ -286,6 +303,11 @@ impl Connection {
         self.last_heard
     }
 
+    /// What the dialing end sent before this time has arrived or is lost; the network holds none of it.
+    pub(crate) fn confirmed_until(&self) -> Instant {
+        self.attempt.as_ref().map_or(Instant::START, |attempt| attempt.confirmed_until)
+    }
+
     pub(crate) fn is_silent(&self, now: Instant) -> bool {
         now - self.last_heard >= self.timeout
     }
@@ -303,6 +325,11 @@ impl Connection {
     }
 }
 
+fn enet_time(now: Instant) -> u64 {
+    // ENet takes a time of zero for "never".
+    now.since_start().as_millis() as u64 + 1000
+}
+
 impl std::fmt::Debug for Connection {
     // ENet's own `Debug` prints its buffers, which hold signatures.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -311,53 +338,4 @@ impl std::fmt::Debug for Connection {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The recorded datagrams of one side, with their times.
-    fn recorded(side: &str) -> Vec<(Instant, Vec<u8>)> {
-        let lines = include_str!("../tests/vectors/enet/exchange.jsonl").lines();
-        let lines = lines.map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
-        lines
-            .filter(|line| line["from"] == side)
-            .map(|line| {
-                let at = Instant::from_start(Duration::from_millis(line["ms"].as_u64().unwrap()));
-                (at, hex::decode(line["hex"].as_str().unwrap()).unwrap())
-            })
-            .collect()
-    }
-
-    #[test]
-    fn a_client_follows_the_recorded_reference_server() {
-        let limits = Limits { message: 8192, reordering: 8192, timeout: Duration::from_secs(5) };
-        let mut client = Connection::dial(Instant::START, limits, 1);
-        client.flush(Instant::START);
-        let request = client.datagrams().next().unwrap();
-        let accepted = &recorded("client")[0].1;
-        // All but the sent time and the random connect id must match a request that was accepted.
-        assert_eq!(
-            [&request[..2], &request[4..44], &request[48..]],
-            [&accepted[..2], &accepted[4..44], &accepted[48..]]
-        );
-
-        let mut story = Vec::new();
-        let mut last_sent = None;
-        for (at, mut datagram) in recorded("server") {
-            if datagram[4] == 0x80 | wire::VERIFY_CONNECT {
-                datagram[44..48].copy_from_slice(&request[44..48]);
-            }
-            let tell = |event: Event<'_>| {
-                story.push(match event {
-                    Event::Message { delivery, bytes } => format!("{delivery:?} {}", bytes.len()),
-                    other => format!("{other:?}"),
-                });
-            };
-            client.handle_datagram(at, &datagram, tell).unwrap();
-            last_sent = client.datagrams().last().or(last_sent);
-        }
-        let expected =
-            ["Connected", "Reliable 4", "Reliable 73", "Unreliable 13", "Closed(InvalidInput)"];
-        assert_eq!(story, expected);
-        assert_eq!(last_sent.as_ref(), recorded("client").last().map(|(_, datagram)| datagram));
-    }
-}
+mod tests;

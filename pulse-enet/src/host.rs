@@ -217,7 +217,7 @@ impl Host {
     fn accept(&mut self, now: Instant, from: SocketAddr, datagram: &[u8]) -> Option<u16> {
         let dialect = Dialect::of_request(wire::u16_at(datagram, 0)?)?;
         let (command, _) = wire::split_command(datagram.get(4..)?)?;
-        let request = wire::u32_at(command.fields, 40).filter(|_| command.kind == wire::CONNECT)?;
+        let request = command.connect_id().filter(|_| command.kind == wire::CONNECT)?;
 
         let (mut from_this_ip, mut oldest_from_this_ip) = (0, None);
         let waiting = self.in_transition.iter().flat_map(|&slot| &self.peers[usize::from(slot)]);

@@ -36,9 +36,7 @@ impl Screen {
 
     /// Checks a datagram in the stock dialect.
     pub(crate) fn check(&mut self, datagram: &[u8]) -> Result<(), Refusal> {
-        let header = wire::u16_at(datagram, 0).ok_or(Refusal::Malformed)?;
-        let start = if header & wire::SENT_TIME == 0 { 2 } else { 4 };
-        let mut rest = datagram.get(start..).ok_or(Refusal::Malformed)?;
+        let mut rest = wire::body(datagram).ok_or(Refusal::Malformed)?;
         loop {
             let (command, after) = wire::split_command(rest).ok_or(Refusal::Malformed)?;
             self.check_command(command)?;

@@ -2,6 +2,7 @@
 
 mod dial;
 mod path;
+mod stall;
 
 use std::io;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use pulse_core::link::{Delivery, DisconnectCode, LinkCommand, LinkId, LinkInput}
 
 use self::dial::Dial;
 use self::path::Path;
+use self::stall::StallDetector;
 use crate::clock;
 use crate::connection::{Event, SendError};
 use crate::waiter::{Waiter, Watch};
@@ -30,7 +32,7 @@ const FIRST_CHECK: Duration = Duration::from_millis(100);
 /// [`flush`](Self::flush). Dropping the transport tells the server goodbye.
 ///
 /// A reliable message is delivered or the link ends: one that cannot be queued is reported as
-/// [`LinkInput::Failed`].
+/// [`LinkInput::Failed`]. While the network holds what we send, it reports [`LinkInput::Stalled`].
 ///
 /// ```no_run
 /// use pulse_core::link::{LinkCommand, LinkId, LinkInput};
@@ -65,6 +67,7 @@ enum Stage {
     Open {
         path: Path,
         next_check: Instant,
+        stall: StallDetector,
     },
     /// Over, for a reason that the next poll reports.
     Failed(String),
@@ -125,7 +128,12 @@ impl Transport {
         // Without a link, its end has been or will be reported.
         let Some((_, stage)) = &mut self.link else { return };
         let outcome = match stage {
-            Stage::Open { path, .. } => path.connection.send(delivery, bytes),
+            Stage::Open { path, stall, .. } => {
+                if stall.handle_send(clock::now(), delivery) {
+                    path.connection.ping();
+                }
+                path.connection.send(delivery, bytes)
+            }
             Stage::Dialing(_) => Err(SendError::NotOpen),
             Stage::Failed(_) => return,
         };
@@ -155,7 +163,10 @@ impl Transport {
         };
         match stage {
             Stage::Dialing(dial) => match dial.poll(now, |event| report(to_input(event))) {
-                Some(path) => *stage = Stage::Open { path, next_check: now + FIRST_CHECK },
+                Some(path) => {
+                    let (next_check, stall) = (now + FIRST_CHECK, StallDetector::default());
+                    *stage = Stage::Open { path, next_check, stall };
+                }
                 None => {
                     dial.advance(now, self.timeout, self.watch.as_ref());
                     if let Some(failure) = dial.failure(now) {
@@ -163,7 +174,10 @@ impl Transport {
                     }
                 }
             },
-            Stage::Open { path, next_check } => poll_open(now, path, next_check, report),
+            Stage::Open { path, next_check, stall } => {
+                poll_open(now, path, next_check, &mut report);
+                poll_stall(now, path, stall, report);
+            }
             Stage::Failed(failure) => report(LinkInput::Failed(failure)),
         }
         if ended {
@@ -173,13 +187,18 @@ impl Transport {
 
     /// When, on the [`clock`], to poll again even if no datagram comes. `None` without a link.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let pause = match &self.link.as_ref()?.1 {
+        let stage = &self.link.as_ref()?.1;
+        let pause = match stage {
             Stage::Failed(_) => Duration::ZERO,
             Stage::Open { path, .. } if path.has_more => Duration::ZERO,
             Stage::Open { path, .. } if path.connection.backlog() == 0 => RELAXED,
             Stage::Open { .. } | Stage::Dialing(_) => BRISK,
         };
-        Some(self.last_poll + pause)
+        let stall_check = match stage {
+            Stage::Open { stall, .. } => stall.poll_timeout(self.last_poll),
+            _ => None,
+        };
+        stall_check.into_iter().chain([self.last_poll + pause]).min()
     }
 }
 
@@ -202,6 +221,25 @@ fn poll_open(
             path.connection.ping();
             path.flush(now);
         }
+    }
+}
+
+fn poll_stall(
+    now: Instant,
+    path: &mut Path,
+    stall: &mut StallDetector,
+    report: impl FnOnce(LinkInput<'_>),
+) {
+    stall.handle_confirmation(path.connection.confirmed_until());
+    // After a long frame, the acknowledgements may be among what is still unread.
+    if !path.has_more
+        && let Some(is_stalled) = stall.poll_change(now, path.connection.round_trip())
+    {
+        report(LinkInput::Stalled(is_stalled));
+    }
+    if stall.poll_ping(now) {
+        path.connection.ping();
+        path.flush(now);
     }
 }
 

@@ -21,6 +21,7 @@ pub(crate) const SESSION: u16 = 0x3000;
 /// The flag for a sent time, where stock ENet has it.
 pub(crate) const SENT_TIME: u16 = 0x8000;
 
+pub(crate) const ACKNOWLEDGE: u8 = 1;
 pub(crate) const CONNECT: u8 = 2;
 pub(crate) const VERIFY_CONNECT: u8 = 3;
 pub(crate) const SEND_RELIABLE: u8 = 6;
@@ -54,6 +55,29 @@ pub(crate) struct Command<'a> {
     pub(crate) fields: &'a [u8],
     /// `None` for the kinds that carry no message.
     pub(crate) payload: Option<&'a [u8]>,
+}
+
+impl Command<'_> {
+    /// The number by which a connection request and its answer tell one attempt from another.
+    pub(crate) fn connect_id(&self) -> Option<u32> {
+        u32_at(self.fields, 40).filter(|_| matches!(self.kind, CONNECT | VERIFY_CONNECT))
+    }
+
+    /// The sent time of the datagram that this acknowledges.
+    pub(crate) fn acknowledged_time(&self) -> Option<u16> {
+        u16_at(self.fields, 6).filter(|_| self.kind == ACKNOWLEDGE)
+    }
+}
+
+/// What follows the header of a datagram in the stock dialect.
+pub(crate) fn body(datagram: &[u8]) -> Option<&[u8]> {
+    datagram.get(if u16_at(datagram, 0)? & SENT_TIME == 0 { 2 } else { 4 }..)
+}
+
+/// The commands of a datagram in the stock dialect, up to the first that is malformed.
+pub(crate) fn commands(datagram: &[u8]) -> impl Iterator<Item = Command<'_>> {
+    let first = body(datagram).and_then(split_command);
+    std::iter::successors(first, |&(_, rest)| split_command(rest)).map(|(command, _)| command)
 }
 
 /// Splits the first command off `bytes`, unless it is unknown or cut short.

@@ -2,5 +2,6 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod hold;
 mod host;
 mod transport;
