@@ -12,6 +12,7 @@ mod client;
 mod codes;
 mod gameplay;
 mod handshake;
+mod hold;
 mod inspect;
 mod observer;
 mod outbox;

@@ -6,6 +6,7 @@ use super::Slot;
 use super::admission::Origin;
 use super::area::Area;
 use super::bucket::Bucket;
+use super::hold::Arrivals;
 use super::observer::{Observer, Round, Sight};
 use crate::ConnectionId;
 
@@ -14,6 +15,7 @@ pub(super) struct Client {
     pub(super) connection: ConnectionId,
     pub(super) role: Role,
     pub(super) congested: bool,
+    pub(super) arrivals: Arrivals,
     pub(super) inputs: Bucket,
     pub(super) events: Bucket,
     pub(super) corrupt: Bucket,
@@ -40,6 +42,7 @@ impl Client {
             connection,
             role: Role::Pending { origin, deadline, attempts: 0 },
             congested: false,
+            arrivals: Arrivals::default(),
             inputs: Bucket::INPUTS,
             events: Bucket::EVENTS,
             corrupt: Bucket::CORRUPT,

@@ -49,6 +49,9 @@ impl Relay {
         let (grid, slots) = (&self.config.grid, self.clients.len());
         let Some(client) = &mut self.clients[usize::from(slot)] else { return Ok(()) };
         let Role::SignedIn { observer, area, .. } = &mut client.role else { return Ok(()) };
+        let is_input = matches!(message, Message::Input(_));
+        let earliest =
+            earliest.min(client.arrivals.note(now, is_input, self.config.client_timeout));
         match (message, &mut self.avatars[usize::from(slot)]) {
             (Message::Resync(request), _) if (request.subject_id as usize) < slots => {
                 observer.resyncs.insert(request.subject_id as Slot);

@@ -43,6 +43,75 @@ fn inputs_that_piled_up_while_the_relay_stalled_are_not_the_clients_fault() {
     assert_eq!(stage.closed(honest), Some(9));
 }
 
+/// Sends `count` inputs, this many ticks apart.
+fn stream(stage: &mut Stage, who: Who, count: u32, ticks: u32) {
+    for _ in 0..count {
+        stage.ticks(ticks);
+        stage.send(who, input(at(0.0, 0.0)));
+    }
+}
+
+#[test]
+fn what_a_held_uplink_releases_passes_and_more_than_the_hold_explains_does_not() {
+    for hold_ticks in [17, 34, 200, 600] {
+        let (mut stage, _, who) = Stage::pair(4.0);
+        stream(&mut stage, who, 3, 2);
+        for _ in 0..2 {
+            stage.ticks(hold_ticks);
+            stream(&mut stage, who, hold_ticks, 0);
+            (0..hold_ticks).for_each(|_| stage.send(who, STOP));
+            stream(&mut stage, who, 2, 1);
+        }
+        assert_eq!(stage.closed(who), None, "after holds of {hold_ticks} ticks");
+        stage.ticks(hold_ticks);
+        stream(&mut stage, who, hold_ticks + 17, 0);
+        assert_eq!(stage.closed(who), Some(9), "after holds of {hold_ticks} ticks");
+    }
+}
+
+#[test]
+fn a_release_may_come_in_parts() {
+    let (mut stage, _, who) = Stage::pair(4.0);
+    stream(&mut stage, who, 3, 2);
+    stage.ticks(200);
+    for _ in 0..4 {
+        stream(&mut stage, who, 50, 0);
+        stage.ticks(12);
+    }
+    assert_eq!(stage.closed(who), None);
+}
+
+#[test]
+fn no_hold_excuses_a_flood() {
+    // A silence counts up to the client timeout, and not at all once its release is over.
+    for (silent_ticks, calm_inputs, burst) in [(0, 100, 18), (1200, 0, 617), (40, 30, 18)] {
+        let (mut stage, _, who) = Stage::pair(4.0);
+        stream(&mut stage, who, 3, 2);
+        stage.ticks(silent_ticks);
+        stream(&mut stage, who, calm_inputs, 2);
+        stream(&mut stage, who, burst, 0);
+        assert_eq!(stage.closed(who), Some(9), "after {silent_ticks} silent ticks");
+    }
+    // Thirty a second, in bursts that each look like a release.
+    let (mut stage, _, who) = Stage::pair(4.0);
+    stream(&mut stage, who, 3, 2);
+    for _ in 0..2 {
+        stage.ticks(20);
+        stream(&mut stage, who, 30, 0);
+    }
+    assert_eq!(stage.closed(who), Some(9));
+}
+
+#[test]
+fn a_client_that_only_ever_sent_bursts_was_not_held() {
+    let (mut stage, fresh, bursty) = Stage::pair(4.0);
+    stream(&mut stage, bursty, 16, 0);
+    stage.ticks(60);
+    stream(&mut stage, fresh, 17, 0);
+    stream(&mut stage, bursty, 17, 0);
+    assert_eq!((stage.closed(fresh), stage.closed(bursty)), (Some(9), Some(9)));
+}
+
 #[test]
 fn values_pass_up_to_their_limits_and_no_further() {
     let ok = at(0.0, 0.0);
