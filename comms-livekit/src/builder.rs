@@ -62,7 +62,7 @@ impl Builder {
             roots: Vec::new(),
             timeout: Duration::from_secs(15),
             mode: ConnectionMode::default(),
-            backend: Backend::DataOnly,
+            backend: Backend::Native,
         }
     }
 

@@ -9,8 +9,8 @@ use pulse_core::rooms::io::{ConnectionId, RoomCommand, RoomInput};
 use pulse_core::{Client, Instant, UnixTime, WallClock};
 
 use crate::builder::{BuildError, Builder, Options};
-use crate::inbox::{Goal, Inbox, Letter, Origin};
-use crate::port::{self, LEAVE_GRACE, Port, Remote};
+use crate::inbox::{Goal, Inbox, Origin, QueuedInput};
+use crate::queues::{self, DriverEnd, LEAVE_GRACE, TaskEnd};
 use crate::runtime::Runtime;
 use crate::timer_hold::TimerHold;
 use crate::{request, room, socket};
@@ -37,7 +37,7 @@ pub struct RoomDriver {
 struct Connection {
     serial: u64,
     /// `None` once the driver itself has ended it.
-    remote: Option<Remote>,
+    driver_end: Option<DriverEnd>,
 }
 
 impl RoomDriver {
@@ -115,11 +115,11 @@ impl RoomDriver {
             | RoomCommand::JoinRoom { .. } => self.open(id, command),
             RoomCommand::Close => _ = self.connections.remove(&id),
             command => {
-                let remote = self.connections.get(&id).and_then(|c| c.remote.as_ref());
-                if let Some(remote) = remote
-                    && let Err(overflow) = remote.send(command, &self.inbox)
+                let driver_end = self.connections.get(&id).and_then(|c| c.driver_end.as_ref());
+                if let Some(driver_end) = driver_end
+                    && let Err(overflow) = driver_end.send(command, &self.inbox)
                 {
-                    self.fail(remote.origin, overflow.to_string());
+                    self.fail(driver_end.origin, overflow.to_string());
                 }
             }
         }
@@ -128,7 +128,7 @@ impl RoomDriver {
     /// The next input, in order of arrival. Call it until it returns `None`.
     pub fn poll_input(&mut self) -> Option<(ConnectionId, RoomInput)> {
         loop {
-            let Letter { origin, input, share } = self.inbox.pop()?;
+            let QueuedInput { origin, input, share } = self.inbox.pop()?;
             if self.connections.get(&origin.id).is_some_and(|c| c.serial == origin.serial) {
                 if share.is_none() {
                     self.connections.remove(&origin.id);
@@ -176,19 +176,20 @@ impl RoomDriver {
             return self
                 .fail(origin, format!("a driver holds {MAX_CONNECTIONS} connections at most"));
         }
-        let (remote, port) = port::pair(origin, &self.inbox);
-        self.connections.insert(id, Connection { serial: origin.serial, remote: Some(remote) });
-        self.runtime.handle().spawn(serve(command, self.options.clone(), port));
+        let (driver_end, task_end) = queues::pair(origin, &self.inbox);
+        self.connections
+            .insert(id, Connection { serial: origin.serial, driver_end: Some(driver_end) });
+        self.runtime.handle().spawn(serve(command, self.options.clone(), task_end));
     }
 
     fn fail(&mut self, origin: Origin, cause: String) {
-        self.connections.insert(origin.id, Connection { serial: origin.serial, remote: None });
-        self.inbox.push(Letter { origin, input: RoomInput::Failed(cause), share: None });
+        self.connections.insert(origin.id, Connection { serial: origin.serial, driver_end: None });
+        self.inbox.push(QueuedInput { origin, input: RoomInput::Failed(cause), share: None });
     }
 }
 
-async fn serve(command: RoomCommand, options: Arc<Options>, mut port: Port) {
-    let closed = port.reporter.closed();
+async fn serve(command: RoomCommand, options: Arc<Options>, mut task_end: TaskEnd) {
+    let closed = task_end.reporter.closed();
     let out_of_time = async {
         closed.await;
         tokio::time::sleep(LEAVE_GRACE).await;
@@ -196,14 +197,17 @@ async fn serve(command: RoomCommand, options: Arc<Options>, mut port: Port) {
     let work = async {
         match command {
             RoomCommand::Http { method, url, headers } => {
-                port.reporter.unless_closed(request::run(&options, method, &url, &headers)).await
+                task_end
+                    .reporter
+                    .unless_closed(request::run(&options, method, &url, &headers))
+                    .await
             }
             RoomCommand::OpenSocket { url, subprotocol } => {
-                socket::run(&options, &url, subprotocol, &mut port).await
+                socket::run(&options, &url, subprotocol, &mut task_end).await
             }
             // Boxed, so that requests and sockets do not pay for the size of a room.
             RoomCommand::JoinRoom { url, token } => {
-                Box::pin(room::run(&options, &url, token, &mut port)).await
+                Box::pin(room::run(&options, &url, token, &mut task_end)).await
             }
             _ => None,
         }
@@ -213,7 +217,7 @@ async fn serve(command: RoomCommand, options: Arc<Options>, mut port: Port) {
         () = out_of_time => None,
     };
     if let Some(last) = last {
-        port.finish(last);
+        task_end.finish(last);
     }
 }
 

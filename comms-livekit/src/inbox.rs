@@ -17,7 +17,7 @@ pub(crate) struct Origin {
     pub(crate) serial: u64,
 }
 
-pub(crate) struct Letter {
+pub(crate) struct QueuedInput {
     pub(crate) origin: Origin,
     pub(crate) input: RoomInput,
     /// Its share of the connection's budget. The last input of a connection needs none.
@@ -26,7 +26,7 @@ pub(crate) struct Letter {
 
 #[derive(Default)]
 struct State {
-    letters: VecDeque<Letter>,
+    inputs: VecDeque<QueuedInput>,
     running: usize,
 }
 
@@ -50,10 +50,10 @@ impl Inbox {
         }
     }
 
-    pub(crate) fn push(&self, letter: Letter) {
+    pub(crate) fn push(&self, queued: QueuedInput) {
         let mut state = self.lock();
-        state.letters.push_back(letter);
-        let is_first = state.letters.len() == 1;
+        state.inputs.push_back(queued);
+        let is_first = state.inputs.len() == 1;
         drop(state);
         if is_first {
             self.notify();
@@ -63,17 +63,17 @@ impl Inbox {
 
     /// Calls the waker if anything is left, as it would otherwise wait for an empty queue.
     pub(crate) fn wake_if_pending(&self) {
-        if !self.lock().letters.is_empty() {
+        if !self.lock().inputs.is_empty() {
             self.wake();
         }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.lock().letters.len()
+        self.lock().inputs.len()
     }
 
-    pub(crate) fn pop(&self) -> Option<Letter> {
-        self.lock().letters.pop_front()
+    pub(crate) fn pop(&self) -> Option<QueuedInput> {
+        self.lock().inputs.pop_front()
     }
 
     pub(crate) fn task_started(&self) {
@@ -132,7 +132,7 @@ pub(crate) enum Goal {
 impl Goal {
     fn holds(self, state: &State) -> bool {
         match self {
-            Self::InputWaiting => !state.letters.is_empty(),
+            Self::InputWaiting => !state.inputs.is_empty(),
             Self::TasksEnded => state.running == 0,
         }
     }

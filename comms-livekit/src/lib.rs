@@ -31,15 +31,17 @@ mod builder;
 mod driver;
 mod inbox;
 mod net;
-mod port;
+mod queues;
 mod request;
 mod room;
 mod runtime;
 mod socket;
 mod timer_hold;
 mod tls;
+#[cfg(feature = "sdk")]
+mod voice;
 
 pub use builder::{BuildError, Builder, ConnectionMode};
 pub use driver::RoomDriver;
 #[cfg(feature = "sdk")]
-pub use room::sdk::voice::{Voice, VoiceFrame};
+pub use voice::{Voice, VoiceFrame};

@@ -1,11 +1,11 @@
 //! LiveKit rooms: the seam in front of the two backends, and what they have in common.
 //!
-//! A backend is one async function that takes commands from a [`Port`], reports to it, and
+//! A backend is one async function that takes commands from a [`TaskEnd`], reports to it, and
 //! returns how the stay ended.
 
-mod data_only;
+mod native;
 #[cfg(feature = "sdk")]
-pub(crate) mod sdk;
+mod sdk;
 
 use livekit_protocol::DisconnectReason;
 use pulse_core::link::Delivery;
@@ -14,14 +14,14 @@ use pulse_core::text::Secret;
 
 use crate::builder::Options;
 use crate::net::{NetError, Target};
-use crate::port::{Overflow, Port, Reporter};
+use crate::queues::{Overflow, Reporter, TaskEnd};
 
 /// A larger message closes the data channel of a receiver, so LiveKit's SDKs refuse it too.
 const MAX_PACKET_BYTES: usize = 64_000;
 const MISUSE: &str = "a room takes only SendData, SetMetadata and Close";
 
 pub(crate) enum Backend {
-    DataOnly,
+    Native,
     #[cfg(feature = "sdk")]
     Sdk(crate::Voice),
 }
@@ -44,16 +44,16 @@ pub(crate) async fn run(
     options: &Options,
     url: &str,
     token: Secret,
-    port: &mut Port,
+    task_end: &mut TaskEnd,
 ) -> Option<RoomInput> {
     let target = match Target::parse(url) {
         Ok(target) => target,
         Err(error) => return Some(RoomInput::Failed(error.to_string())),
     };
     let end = match &options.backend {
-        Backend::DataOnly => data_only::run(options, &target, token, port).await,
+        Backend::Native => native::run(options, &target, token, task_end).await,
         #[cfg(feature = "sdk")]
-        Backend::Sdk(voice) => sdk::run(options, url, token, voice, port).await,
+        Backend::Sdk(voice) => sdk::run(options, url, token, voice, task_end).await,
     };
     match end {
         End::Closed => None,

@@ -17,7 +17,7 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 use crate::builder::Options;
 use crate::net::{self, Dialer, Duplex, NetError, Target};
-use crate::port::Port;
+use crate::queues::TaskEnd;
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// Archipelago may say nothing for hours, so only pings can tell that a route has died.
@@ -32,7 +32,7 @@ pub(crate) async fn run(
     options: &Options,
     url: &str,
     subprotocol: &str,
-    port: &mut Port,
+    task_end: &mut TaskEnd,
 ) -> Option<RoomInput> {
     let target = match Target::parse(url) {
         Ok(target) => target,
@@ -41,8 +41,9 @@ pub(crate) async fn run(
     let resource = target.resource();
     let header = (!subprotocol.is_empty()).then_some((SEC_WEBSOCKET_PROTOCOL, subprotocol));
     let opening = open(&options.dialer, &target, &resource, header, MAX_MESSAGE_BYTES);
-    let error = match port.reporter.unless_closed(net::within(options.timeout, opening)).await? {
-        Ok((socket, _)) => relay(socket, port).await.err()?,
+    let error = match task_end.reporter.unless_closed(net::within(options.timeout, opening)).await?
+    {
+        Ok((socket, _)) => relay(socket, task_end).await.err()?,
         Err(error) => error,
     };
     Some(RoomInput::Failed(target.blame(error)))
@@ -92,8 +93,8 @@ pub(crate) async fn close(socket: &mut Socket) {
     }
 }
 
-async fn relay(mut socket: Socket, port: &mut Port) -> Result<(), NetError> {
-    let Port { commands, reporter } = port;
+async fn relay(mut socket: Socket, task_end: &mut TaskEnd) -> Result<(), NetError> {
+    let TaskEnd { commands, reporter } = task_end;
     reporter.report_when_room(RoomInput::Opened).await;
     // The two directions run side by side, so that a stall in one does not hold up the other.
     let (mut sink, mut stream) = (&mut socket).split();
@@ -179,13 +180,13 @@ mod tests {
         let client = Socket::from_raw_socket(Box::new(near), Role::Client, None).await;
         let mut server = Socket::from_raw_socket(Box::new(far), Role::Server, None).await;
         let origin = Origin { id: ConnectionId::new(1), serial: 0 };
-        let (_remote, mut port) = crate::port::pair(origin, &Arc::new(Inbox::new(None)));
+        let (_driver_end, mut task_end) = crate::queues::pair(origin, &Arc::new(Inbox::new(None)));
 
         let start = Instant::now();
         let alive_for = Duration::from_secs(605);
         let answering = async { while receive(&mut server).await.is_ok() {} };
         let (outcome, _) =
-            tokio::join!(relay(client, &mut port), tokio::time::timeout(alive_for, answering));
+            tokio::join!(relay(client, &mut task_end), tokio::time::timeout(alive_for, answering));
 
         assert!(matches!(outcome, Err(NetError::Silent(_))));
         assert_eq!(start.elapsed().as_secs(), 630);

@@ -18,7 +18,7 @@ use rusty_enet::{EventNoRef, HostSettings, Packet, PacketKind, PacketReceived, P
 
 use self::attempt::Attempt;
 use crate::dialect::Dialect;
-use crate::screen::{Refusal, Screen};
+use crate::filter::{DatagramFilter, Refusal};
 use crate::wire;
 
 /// The most memory that unacknowledged messages may take.
@@ -26,7 +26,7 @@ const MAX_BACKLOG: usize = 1 << 20;
 /// About what ENet allocates for a queued message besides its bytes.
 const MESSAGE_OVERHEAD: usize = 200;
 /// A disconnect that nobody waits to see acknowledged is sent this often.
-const FAREWELLS: usize = 3;
+const DISCONNECT_REPEATS: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
@@ -57,13 +57,13 @@ pub(crate) enum SendError {
 
 /// What `rusty_enet` takes for its socket. Datagrams in here are in the stock dialect.
 #[derive(Debug, Default)]
-struct Mailbox {
+struct MemorySocket {
     /// The next datagram, or empty.
     incoming: Vec<u8>,
     outgoing: Vec<Vec<u8>>,
 }
 
-impl rusty_enet::Socket for Mailbox {
+impl rusty_enet::Socket for MemorySocket {
     type Address = ();
     type Error = Infallible;
 
@@ -102,12 +102,12 @@ impl Drop for Queued {
 }
 
 pub(crate) struct Connection {
-    enet: rusty_enet::Host<Mailbox>,
+    enet: rusty_enet::Host<MemorySocket>,
     /// What ENet takes for the time, in milliseconds.
     clock: Arc<AtomicU64>,
     backlog: Arc<AtomicUsize>,
     dialect: Dialect,
-    screen: Screen,
+    filter: DatagramFilter,
     timeout: Duration,
     last_heard: Instant,
     /// `None` at the end that accepted.
@@ -142,8 +142,8 @@ impl Connection {
             seed: Some(seed),
             ..HostSettings::default()
         };
-        let mut enet =
-            rusty_enet::Host::new(Mailbox::default(), settings).expect("the settings are valid");
+        let mut enet = rusty_enet::Host::new(MemorySocket::default(), settings)
+            .expect("the settings are valid");
         enet.set_mtu(wire::MTU)
             .and(enet.peer_mut(PeerID(0)).set_mtu(wire::MTU))
             .and(enet.set_maximum_packet_size(limits.message))
@@ -154,14 +154,14 @@ impl Connection {
             clock,
             backlog: Arc::default(),
             dialect,
-            screen: Screen::new(limits.message),
+            filter: DatagramFilter::new(limits.message),
             timeout: limits.timeout,
             last_heard: now,
             attempt: None,
         }
     }
 
-    fn peer(&mut self) -> &mut rusty_enet::Peer<Mailbox> {
+    fn peer(&mut self) -> &mut rusty_enet::Peer<MemorySocket> {
         self.enet.peer_mut(PeerID(0))
     }
 
@@ -189,7 +189,7 @@ impl Connection {
             incoming.clear();
             return Err(Refusal::Malformed);
         }
-        self.screen.check(incoming).inspect_err(|_| incoming.clear())?;
+        self.filter.check(incoming).inspect_err(|_| incoming.clear())?;
         if let Some(attempt) = &mut self.attempt {
             attempt.note_acknowledgements(now, enet_time(now), incoming);
         }
@@ -222,9 +222,9 @@ impl Connection {
     fn tune(&mut self) {
         // Silence is judged by `is_silent`. ENet's own verdict, for a peer that talks but never
         // acknowledges, must not come first: after a stall it is passed before any reading.
-        let patience = self.timeout.clamp(Duration::from_secs(30), Duration::from_secs(3600));
-        let patience = patience.as_millis() as u32;
-        self.peer().set_timeout(0, patience, patience);
+        let timeout = self.timeout.clamp(Duration::from_secs(30), Duration::from_secs(3600));
+        let timeout = timeout.as_millis() as u32;
+        self.peer().set_timeout(0, timeout, timeout);
         // With any deceleration, both ends discard movement whenever the round trip rises.
         self.peer().set_throttle(5000, 2, 0);
     }
@@ -280,8 +280,8 @@ impl Connection {
         let earlier = self.enet.socket().outgoing.len();
         self.peer().disconnect_now(code.into());
         let outgoing = &mut self.enet.socket_mut().outgoing;
-        if let Some(farewell) = outgoing.get(earlier).cloned() {
-            outgoing.resize(earlier + FAREWELLS, farewell);
+        if let Some(disconnect) = outgoing.get(earlier).cloned() {
+            outgoing.resize(earlier + DISCONNECT_REPEATS, disconnect);
         }
     }
 

@@ -48,7 +48,7 @@ use self::outbox::Outbox;
 use self::peer::{Peer, Phase};
 use crate::connection::{Connection, Limits};
 use crate::dialect::Dialect;
-use crate::screen::Refusal;
+use crate::filter::Refusal;
 use crate::wire;
 
 /// How often timers are looked at, and so the least time before a message is sent again.

@@ -17,9 +17,9 @@ use crate::clock;
 use crate::connection::{Event, SendError};
 use crate::waiter::{Waiter, Watch};
 
-/// ENet keeps its deadlines to itself, so it is polled: briskly while an answer is awaited.
-const BRISK: Duration = Duration::from_millis(10);
-const RELAXED: Duration = Duration::from_millis(100);
+/// ENet keeps its deadlines to itself, so it is polled: often while an answer is awaited.
+const BUSY_POLL: Duration = Duration::from_millis(10);
+const IDLE_POLL: Duration = Duration::from_millis(100);
 /// How often the round trip is reported and a quiet server is pinged.
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// ENet's estimate starts at 500 ms and is replaced by the first measurement.
@@ -191,8 +191,8 @@ impl Transport {
         let pause = match stage {
             Stage::Failed(_) => Duration::ZERO,
             Stage::Open { path, .. } if path.has_more => Duration::ZERO,
-            Stage::Open { path, .. } if path.connection.backlog() == 0 => RELAXED,
-            Stage::Open { .. } | Stage::Dialing(_) => BRISK,
+            Stage::Open { path, .. } if path.connection.backlog() == 0 => IDLE_POLL,
+            Stage::Open { .. } | Stage::Dialing(_) => BUSY_POLL,
         };
         let stall_check = match stage {
             Stage::Open { stall, .. } => stall.poll_timeout(self.last_poll),

@@ -32,7 +32,7 @@ use self::admission::{Pending, Replays};
 use self::avatar::{Avatar, Moment};
 use self::client::{Client, Role};
 pub use self::inspect::ClientInfo;
-use self::observer::{Round, Scratch};
+use self::observer::{Scratch, TickContext};
 use self::outbox::Outbox;
 use self::shedder::Shedder;
 use self::space::{Realms, Space};
@@ -256,7 +256,7 @@ impl Relay {
         self.realms.forget_unused();
         self.replays.expire(now);
         self.outbox.recycle();
-        if !self.outbox.is_neglected() {
+        if !self.outbox.is_full() {
             self.update_observers();
         }
     }
@@ -264,7 +264,7 @@ impl Relay {
     fn update_observers(&mut self) {
         self.space.rebuild(self.avatars.iter().flatten().filter_map(|avatar| avatar.place));
         self.stats.visible_pairs = 0;
-        let mut round = Round {
+        let mut tick = TickContext {
             number: self.stats.ticks,
             share: self.shedder.share(),
             space: &self.space,
@@ -275,7 +275,7 @@ impl Relay {
         };
         for (slot, client) in self.clients.iter_mut().enumerate() {
             if let Some(client) = client {
-                client.update(slot as Slot, &mut round);
+                client.update(slot as Slot, &mut tick);
             }
         }
     }

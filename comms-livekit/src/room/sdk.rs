@@ -1,6 +1,6 @@
 //! The backend on LiveKit's own SDK. It only translates: the SDK keeps the roster and reconnects.
 
-pub(crate) mod voice;
+mod tracks;
 
 use livekit::participant::Participant;
 use livekit::prelude::RemoteParticipant;
@@ -10,25 +10,25 @@ use pulse_core::rooms::io::{LeaveReason, RoomCommand, RoomInput};
 use pulse_core::text::{Escaped, Secret};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use self::voice::{Listeners, Voice};
+use self::tracks::Listeners;
 use super::{End, MISUSE, admit, leave_reason};
-use crate::ConnectionMode;
 use crate::builder::Options;
 use crate::net::NetError;
-use crate::port::{Port, Queued, Reporter};
+use crate::queues::{Queued, Reporter, TaskEnd};
+use crate::{ConnectionMode, Voice};
 
 pub(super) async fn run(
     options: &Options,
     url: &str,
     token: Secret,
     voice: &Voice,
-    port: &mut Port,
+    task_end: &mut TaskEnd,
 ) -> End {
     let mut room_options = RoomOptions::default();
     room_options.auto_subscribe = false;
     room_options.single_peer_connection = options.mode == ConnectionMode::Single;
     let joining = Room::connect(url, token.expose(), room_options);
-    let Port { commands, reporter } = port;
+    let TaskEnd { commands, reporter } = task_end;
     let (room, events) =
         match reporter.unless_closed(tokio::time::timeout(options.timeout, joining)).await {
             Some(Ok(Ok(joined))) => joined,
@@ -39,7 +39,7 @@ pub(super) async fn run(
     let (Ok(end) | Err(end)) = tokio::select! {
         end = receive(&room, events, voice, reporter) => end,
         end = send(&room, commands, reporter) => end,
-        never = voice.publish(&room) => match never {},
+        never = tracks::publish(voice, &room) => match never {},
     };
     _ = room.close().await;
     end

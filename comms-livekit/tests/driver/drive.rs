@@ -13,7 +13,7 @@ use pulse_core::{AvatarState, Client, Event, Instant, Parcel, WallClock};
 use pulse_server::realm::LocalRealm;
 
 use crate::player::{guest, today};
-use crate::support::{PATIENCE, eventually, get};
+use crate::support::{TIMEOUT, eventually, get};
 
 fn new_client() -> Client {
     let epoch = WallClock::new(Instant::START, Default::default());
@@ -48,7 +48,7 @@ pub(crate) fn two_clients_chat_in(realm: &LocalRealm) {
     });
     assert_eq!((heard.0, heard.1.text()), (guest(1).address(), "hello"));
     // The client was built in 1970.
-    assert!(heard.1.sent().abs_diff(today()) < 2 * PATIENCE);
+    assert!(heard.1.sent().abs_diff(today()) < 2 * TIMEOUT);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use pulse_core::rooms::io::{ConnectionId, RoomCommand, RoomInput};
 use tokio::runtime::Handle;
 use tokio_tungstenite::tungstenite::{self, Message};
 
-use crate::support::{ID, PATIENCE, failure, get, listen, open_socket, serve, start, start_with};
+use crate::support::{ID, TIMEOUT, failure, get, listen, open_socket, serve, start, start_with};
 
 #[test]
 fn all_drivers_share_one_thread_which_calls_their_wakers() {
@@ -20,7 +20,7 @@ fn all_drivers_share_one_thread_which_calls_their_wakers() {
             start_with(RoomDriver::builder().waker(waker), get("nonsense".into()))
         })
         .collect();
-    let threads: Vec<_> = drivers.iter().map(|_| wakes.recv_timeout(PATIENCE).unwrap()).collect();
+    let threads: Vec<_> = drivers.iter().map(|_| wakes.recv_timeout(TIMEOUT).unwrap()).collect();
     assert!(threads.iter().all(|id| *id == threads[0] && *id != std::thread::current().id()));
 }
 
@@ -50,7 +50,7 @@ fn a_runtime_that_has_stopped_gives_a_failure_not_a_hang() {
 #[test]
 fn a_reused_id_never_gets_the_inputs_of_its_earlier_connection() {
     let mut driver = start(get("ftp://earlier".into()));
-    assert!(driver.wait(PATIENCE));
+    assert!(driver.wait(TIMEOUT));
     driver.handle_command(ID, get("not a URL".into()));
     assert_eq!(failure(&mut driver), "the URL is malformed");
     assert!(!driver.wait(Duration::ZERO));

@@ -11,7 +11,7 @@ use pulse_core::rooms::io::{ConnectionId, RoomCommand, RoomInput};
 use pulse_core::text::Secret;
 
 pub(crate) const ID: ConnectionId = ConnectionId::new(1);
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A new driver that has been given this command.
 pub(crate) fn start(command: RoomCommand) -> RoomDriver {
@@ -42,7 +42,7 @@ pub(crate) fn next(driver: &mut RoomDriver) -> RoomInput {
         if let Some((_, input)) = driver.poll_input() {
             return input;
         }
-        assert!(driver.wait(PATIENCE), "no input came");
+        assert!(driver.wait(TIMEOUT), "no input came");
     }
 }
 
@@ -57,7 +57,7 @@ pub(crate) fn failure(driver: &mut RoomDriver) -> String {
 /// Calls `check` until it gives something.
 #[track_caller]
 pub(crate) fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         if let Some(found) = check() {
             return found;
@@ -84,7 +84,7 @@ pub(crate) fn serve<T: Send + 'static>(
 
 pub(crate) fn accept(listener: &TcpListener) -> TcpStream {
     let (stream, _) = listener.accept().unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     stream
 }
 

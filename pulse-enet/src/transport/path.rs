@@ -11,7 +11,7 @@ use pulse_core::link::DisconnectCode;
 
 use crate::clock;
 use crate::connection::{Connection, Event, Limits};
-use crate::screen::Refusal;
+use crate::filter::Refusal;
 use crate::waiter::Watch;
 use crate::wire;
 

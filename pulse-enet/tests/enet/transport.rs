@@ -7,7 +7,7 @@ use pulse_core::link::{Delivery, DisconnectCode, LinkCommand, LinkId, LinkInput}
 use pulse_enet::host::{ConnectionId, Host, HostEvent};
 use pulse_enet::{Transport, Waiter, clock};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A transport and an echo server, both run by the test's thread.
 struct Rig {
@@ -24,7 +24,7 @@ impl Rig {
         let socket = UdpSocket::bind(bind).unwrap();
         socket.set_nonblocking(true).unwrap();
         let endpoint = format!("{host}:{}", socket.local_addr().unwrap().port()).parse().unwrap();
-        let (waiter, host) = (Waiter::new().unwrap(), Some(Host::new(PATIENCE * 2)));
+        let (waiter, host) = (Waiter::new().unwrap(), Some(Host::new(TIMEOUT * 2)));
         let mut rig = Self { transport, waiter, inputs: Vec::new(), socket, host, client: None };
         rig.transport.notify(&rig.waiter, 7).unwrap();
         rig.transport.handle_command(LinkCommand::Connect { link: LinkId::new(1), endpoint });
@@ -60,7 +60,7 @@ impl Rig {
     }
 
     fn until(&mut self, done: impl Fn(&Self) -> bool) {
-        let deadline = clock::now() + PATIENCE;
+        let deadline = clock::now() + TIMEOUT;
         while !done(self) {
             assert!(clock::now() < deadline, "stuck after {:?}", self.inputs);
             self.serve();

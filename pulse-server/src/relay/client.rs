@@ -7,7 +7,7 @@ use super::admission::Origin;
 use super::area::Area;
 use super::bucket::Bucket;
 use super::hold::Arrivals;
-use super::observer::{Observer, Round, Sight};
+use super::observer::{Interest, Observer, TickContext};
 use crate::ConnectionId;
 
 #[derive(Debug)]
@@ -49,13 +49,13 @@ impl Client {
         }
     }
 
-    pub(super) fn update(&mut self, slot: Slot, round: &mut Round) {
+    pub(super) fn update(&mut self, slot: Slot, tick: &mut TickContext) {
         let Role::SignedIn { observer, area, .. } = &mut self.role else { return };
-        let place = round.avatars[usize::from(slot)].as_ref().and_then(|avatar| avatar.place);
-        let sight = area.as_ref().map(Sight::Over).or(place.map(Sight::Around));
-        if let Some(sight) = sight.filter(|_| !self.congested) {
-            observer.update(self.connection, slot, sight, round);
+        let place = tick.avatars[usize::from(slot)].as_ref().and_then(|avatar| avatar.place);
+        let interest = area.as_ref().map(Interest::Over).or(place.map(Interest::Around));
+        if let Some(interest) = interest.filter(|_| !self.congested) {
+            observer.update(self.connection, slot, interest, tick);
         }
-        round.stats.visible_pairs += observer.views.len();
+        tick.stats.visible_pairs += observer.views.len();
     }
 }

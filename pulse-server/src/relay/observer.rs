@@ -21,18 +21,18 @@ const RELIABLE_OVERHEAD: usize = 200;
 /// A listener speaks for whole scenes, so it gets the deltas of this many players.
 const LISTENER_SHARES: u32 = 8;
 /// Avatars much nearer than this, in metres, count as equally near when deltas are rationed.
-const ARMS_LENGTH: f32 = 5.0;
+const NEAR_DISTANCE: f32 = 5.0;
 
 /// Which avatars an observer sees.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Sight<'a> {
+pub(super) enum Interest<'a> {
     /// A player's: those within range of its own.
     Around(Place),
     /// A listener's: those in its parcels, all as if close by.
     Over(&'a Area),
 }
 
-impl Sight<'_> {
+impl Interest<'_> {
     /// `None` if the place is out of sight at any distance.
     #[inline]
     fn distance_squared(&self, place: &Place) -> Option<f32> {
@@ -48,7 +48,7 @@ impl Sight<'_> {
 }
 
 /// What all observers share during one tick.
-pub(super) struct Round<'a> {
+pub(super) struct TickContext<'a> {
     pub(super) number: u64,
     pub(super) share: u32,
     pub(super) space: &'a Space,
@@ -86,19 +86,19 @@ impl Due {
     /// Lower goes first. It falls with waiting, so the rate of updates ends up inversely
     /// proportional to distance, and nobody starves.
     fn rank(&self) -> f32 {
-        let patience = f32::from(self.waited) + 1.0;
-        (self.distance_squared + ARMS_LENGTH * ARMS_LENGTH) / (patience * patience)
+        let urgency = f32::from(self.waited) + 1.0;
+        (self.distance_squared + NEAR_DISTANCE * NEAR_DISTANCE) / (urgency * urgency)
     }
 }
 
 /// Sends one observer reliable messages until a budget is spent.
-struct Courier<'a> {
+struct ReliableSender<'a> {
     to: ConnectionId,
     outbox: &'a mut Outbox,
     spent: usize,
 }
 
-impl Courier<'_> {
+impl ReliableSender<'_> {
     fn has_budget(&self) -> bool {
         self.spent < RELIABLE_BUDGET
     }
@@ -130,17 +130,23 @@ pub(super) struct Observer {
 }
 
 impl Observer {
-    pub(super) fn update(&mut self, to: ConnectionId, own: Slot, sight: Sight, round: &mut Round) {
-        round.scratch.turn += 1;
-        round.scratch.seen_in[usize::from(own)] = round.scratch.turn;
-        round.scratch.due.clear();
+    pub(super) fn update(
+        &mut self,
+        to: ConnectionId,
+        own: Slot,
+        interest: Interest,
+        tick: &mut TickContext,
+    ) {
+        tick.scratch.turn += 1;
+        tick.scratch.seen_in[usize::from(own)] = tick.scratch.turn;
+        tick.scratch.due.clear();
         // Observers take their far updates on different ticks, which evens out the load.
-        let first_kept_waiting = self.review(to, round.number + u64::from(own), sight, round);
-        match sight {
-            Sight::Around(place) => self.discover(to, sight, round.space.around(&place), round),
-            Sight::Over(area) => self.discover(to, sight, area.around(round.space), round),
+        let first_kept_waiting = self.review(to, tick.number + u64::from(own), interest, tick);
+        match interest {
+            Interest::Around(place) => self.discover(to, interest, tick.space.around(&place), tick),
+            Interest::Over(area) => self.discover(to, interest, area.around(tick.space), tick),
         }
-        self.send_deltas(to, sight, round);
+        self.send_deltas(to, interest, tick);
         if let Some(index) = first_kept_waiting {
             self.views.rotate_left(index);
         }
@@ -154,23 +160,25 @@ impl Observer {
     fn review(
         &mut self,
         to: ConnectionId,
-        tick: u64,
-        sight: Sight,
-        round: &mut Round,
+        phase: u64,
+        interest: Interest,
+        tick: &mut TickContext,
     ) -> Option<usize> {
-        let Scratch { turn, seen_in, due } = &mut *round.scratch;
-        let mut courier = Courier { to, outbox: round.outbox, spent: 0 };
+        let Scratch { turn, seen_in, due } = &mut *tick.scratch;
+        let mut sender = ReliableSender { to, outbox: tick.outbox, spent: 0 };
         let start_over = std::mem::take(&mut self.changed_realm);
         let resyncs = std::mem::take(&mut self.resyncs);
         let (mut kept, mut first_kept_waiting) = (0, None);
         self.views.retain_mut(|view| {
-            let avatar = round.avatars[usize::from(view.slot)].as_deref_mut();
+            let avatar = tick.avatars[usize::from(view.slot)].as_deref_mut();
             let seen = avatar
                 .filter(|avatar| avatar.serial == view.serial && !start_over)
-                .and_then(|avatar| Some((sight.distance_squared(avatar.place.as_ref()?)?, avatar)))
+                .and_then(|avatar| {
+                    Some((interest.distance_squared(avatar.place.as_ref()?)?, avatar))
+                })
                 .filter(|&(distance_squared, _)| view.stays_in_sight(distance_squared));
             let Some((distance_squared, avatar)) = seen else {
-                courier.tell_left(view.slot);
+                sender.tell_left(view.slot);
                 return false;
             };
             seen_in[usize::from(view.slot)] = *turn;
@@ -183,17 +191,17 @@ impl Observer {
             // A still avatar makes no delta that could carry what was withheld from afar.
             let resync = resyncs.contains(&view.slot) || !moved && view.owed & !tier.withheld != 0;
             if resync || view.has_news(avatar) {
-                if !courier.has_budget() {
+                if !sender.has_budget() {
                     first_kept_waiting.get_or_insert(index);
                     self.resyncs.extend(resync.then_some(view.slot));
                     return true;
                 }
-                view.catch_up(avatar, sight.is_player(), resync, |avatar, notice| {
-                    courier.tell(avatar, notice);
+                view.catch_up(avatar, interest.is_player(), resync, |avatar, notice| {
+                    sender.tell(avatar, notice);
                 });
             }
             // After an event the delta waits a tick, since it could overtake its own baseline.
-            if moved && view.version == baseline && (tier.is_due(tick) || view.waited > 0) {
+            if moved && view.version == baseline && (tier.is_due(phase) || view.waited > 0) {
                 due.push(Due { view: index as u16, waited: view.waited, distance_squared });
             }
             true
@@ -204,46 +212,47 @@ impl Observer {
     fn discover<'a>(
         &mut self,
         to: ConnectionId,
-        sight: Sight,
+        interest: Interest,
         candidates: impl Iterator<Item = &'a Place>,
-        round: &mut Round,
+        tick: &mut TickContext,
     ) {
-        let Scratch { turn, seen_in, .. } = &*round.scratch;
-        let mut courier = Courier { to, outbox: round.outbox, spent: 0 };
+        let Scratch { turn, seen_in, .. } = &*tick.scratch;
+        let mut sender = ReliableSender { to, outbox: tick.outbox, spent: 0 };
         candidates.filter(|place| seen_in[usize::from(place.slot)] != *turn).for_each(|place| {
-            if sight.distance_squared(place).is_some_and(|squared| squared <= RANGE * RANGE)
-                && courier.has_budget()
-                && let Some(avatar) = &mut round.avatars[usize::from(place.slot)]
+            if interest.distance_squared(place).is_some_and(|squared| squared <= RANGE * RANGE)
+                && sender.has_budget()
+                && let Some(avatar) = &mut tick.avatars[usize::from(place.slot)]
             {
-                courier.tell(avatar, Notice::Joined);
-                if sight.is_player() {
-                    courier.tell(avatar, Notice::EmoteUnderWay);
+                sender.tell(avatar, Notice::Joined);
+                if interest.is_player() {
+                    sender.tell(avatar, Notice::EmoteUnderWay);
                 }
                 self.views.push(View::new(place.slot, avatar));
             }
         });
     }
 
-    fn send_deltas(&mut self, to: ConnectionId, sight: Sight, round: &mut Round) {
-        let share = round.share.saturating_mul(if sight.is_player() { 1 } else { LISTENER_SHARES });
+    fn send_deltas(&mut self, to: ConnectionId, interest: Interest, tick: &mut TickContext) {
+        let share =
+            tick.share.saturating_mul(if interest.is_player() { 1 } else { LISTENER_SHARES });
         // Clients send at 10 Hz, so a crowd's deltas may all fall on every other tick.
         self.credit = self.credit.min(share).saturating_add(share);
-        let due = &mut round.scratch.due;
+        let due = &mut tick.scratch.due;
         let granted = due.len().min(self.credit as usize);
         self.credit -= granted as u32;
         if granted < due.len() {
             // Positive floats order as their bits do.
             due.select_nth_unstable_by_key(granted, |due| due.rank().to_bits());
-            round.stats.deltas_deferred += (due.len() - granted) as u64;
+            tick.stats.deltas_deferred += (due.len() - granted) as u64;
             for due in &due[granted..] {
                 self.views[usize::from(due.view)].waited = due.waited.saturating_add(1);
             }
         }
         for due in &due[..granted] {
             let view = &mut self.views[usize::from(due.view)];
-            if let Some(avatar) = &mut round.avatars[usize::from(view.slot)] {
-                let delta = view.delta(avatar, Tier::at(due.distance_squared), round.outbox);
-                round.outbox.send(to, delta);
+            if let Some(avatar) = &mut tick.avatars[usize::from(view.slot)] {
+                let delta = view.delta(avatar, Tier::at(due.distance_squared), tick.outbox);
+                tick.outbox.send(to, delta);
             }
         }
     }

@@ -12,8 +12,8 @@ use super::stats::{Outbound, Stats};
 use crate::ConnectionId;
 
 /// With this many commands or bytes left undrained, ticks add no more.
-const NEGLECTED_COMMANDS: usize = 1 << 20;
-const NEGLECTED_BYTES: usize = 64 << 20;
+const MAX_COMMANDS: usize = 1 << 20;
+const MAX_BYTES: usize = 64 << 20;
 
 /// A message in the outbox's buffer. It is valid until the outbox is next drained.
 #[derive(Clone, Copy, Debug)]
@@ -51,8 +51,8 @@ impl Outbox {
         self.commands.push_back((connection, Action::Close(code)));
     }
 
-    pub(super) fn is_neglected(&self) -> bool {
-        self.commands.len() > NEGLECTED_COMMANDS || self.bytes.len() > NEGLECTED_BYTES
+    pub(super) fn is_full(&self) -> bool {
+        self.commands.len() > MAX_COMMANDS || self.bytes.len() > MAX_BYTES
     }
 
     /// Frees the buffer if no command points into it. Not to be called within a tick.

@@ -24,7 +24,7 @@ const READ_SLICE: Duration = Duration::from_millis(5);
 /// A long tick is sent in batches of this many messages, with reading in between.
 const SEND_BATCH: usize = 2048;
 /// How long a stopping server waits for its goodbyes to be acknowledged.
-const FAREWELL: Duration = Duration::from_secs(1);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
 pub(super) struct Driver {
     socket: UdpSocket,
@@ -84,7 +84,7 @@ impl Driver {
                 self.relay.poll_timeout().into_iter().chain(self.host.poll_timeout()).min(),
             )?;
         }
-        let deadline = clock::now() + FAREWELL;
+        let deadline = clock::now() + SHUTDOWN_GRACE;
         loop {
             self.relay.close_all();
             self.turn();

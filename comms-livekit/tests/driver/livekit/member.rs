@@ -8,7 +8,7 @@ use pulse_core::link::Delivery;
 use pulse_core::rooms::io::{RoomCommand, RoomInput};
 
 use super::server::{Server, token};
-use crate::support::{ID, PATIENCE, join_room, next, start_with};
+use crate::support::{ID, TIMEOUT, join_room, next, start_with};
 
 pub(super) struct Member {
     pub(super) driver: RoomDriver,
@@ -54,7 +54,7 @@ impl Member {
         let mut index = 0;
         loop {
             while index == self.unread.len() {
-                assert!(self.driver.wait(PATIENCE), "it did not come; there was {:?}", self.unread);
+                assert!(self.driver.wait(TIMEOUT), "it did not come; there was {:?}", self.unread);
                 self.unread.extend(self.driver.poll_input().map(|(_, input)| input));
             }
             if let Some(picked) = pick(&self.unread[index]) {

@@ -1,4 +1,4 @@
-//! The two ends of one connection's queues: the driver holds a [`Remote`], its task a [`Port`].
+//! The two ends of one connection's queues: the driver holds a [`DriverEnd`], its task a [`TaskEnd`].
 //!
 //! Each direction has a budget in bytes. Unreliable data may use half of it and is dropped past
 //! that, so it never crowds out reliable data, for which a full queue ends the connection.
@@ -10,7 +10,7 @@ use pulse_core::link::Delivery;
 use pulse_core::rooms::io::{RoomCommand, RoomInput};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
-use crate::inbox::{Inbox, Letter, Origin};
+use crate::inbox::{Inbox, Origin, QueuedInput};
 
 const QUEUE_MIB: usize = 4;
 const QUEUE_BYTES: usize = QUEUE_MIB << 20;
@@ -34,14 +34,14 @@ pub(crate) struct Queued {
 }
 
 /// Dropping it closes the connection.
-pub(crate) struct Remote {
+pub(crate) struct DriverEnd {
     pub(crate) origin: Origin,
     commands: mpsc::UnboundedSender<Queued>,
     budget: Budget,
     _open: watch::Sender<()>,
 }
 
-pub(crate) struct Port {
+pub(crate) struct TaskEnd {
     /// Ends once the connection is closed and all earlier commands have been taken.
     pub(crate) commands: mpsc::UnboundedReceiver<Queued>,
     pub(crate) reporter: Reporter,
@@ -55,16 +55,19 @@ pub(crate) struct Reporter {
     last: Option<RoomInput>,
 }
 
-pub(crate) fn pair(origin: Origin, inbox: &Arc<Inbox>) -> (Remote, Port) {
+pub(crate) fn pair(origin: Origin, inbox: &Arc<Inbox>) -> (DriverEnd, TaskEnd) {
     let (sender, commands) = mpsc::unbounded_channel();
     let (_open, open) = watch::channel(());
     inbox.task_started();
     let reporter =
         Reporter { origin, inbox: inbox.clone(), budget: Budget::new(), open, last: None };
-    (Remote { origin, commands: sender, budget: Budget::new(), _open }, Port { commands, reporter })
+    (
+        DriverEnd { origin, commands: sender, budget: Budget::new(), _open },
+        TaskEnd { commands, reporter },
+    )
 }
 
-impl Remote {
+impl DriverEnd {
     pub(crate) fn send(&self, command: RoomCommand, inbox: &Inbox) -> Result<(), Overflow> {
         let (delivery, size) = match &command {
             RoomCommand::SendData { delivery, recipients, bytes } => {
@@ -84,7 +87,7 @@ impl Remote {
     }
 }
 
-impl Port {
+impl TaskEnd {
     /// Ends the connection with its last input.
     pub(crate) fn finish(mut self, last: RoomInput) {
         self.reporter.last = Some(last);
@@ -95,7 +98,9 @@ impl Reporter {
     /// Reports at once, for a source that cannot be slowed down.
     pub(crate) fn report(&self, delivery: Delivery, input: RoomInput) -> Result<(), Overflow> {
         match (self.budget.take(delivery, size_of_input(&input)), delivery) {
-            (share @ Some(_), _) => self.inbox.push(Letter { origin: self.origin, input, share }),
+            (share @ Some(_), _) => {
+                self.inbox.push(QueuedInput { origin: self.origin, input, share })
+            }
             (None, Delivery::Unreliable) => self.count_drop(),
             (None, Delivery::Reliable) => return Err(Overflow::Incoming),
         }
@@ -106,7 +111,7 @@ impl Reporter {
     pub(crate) async fn report_when_room(&self, input: RoomInput) {
         let share = self.budget.0.clone().acquire_many_owned(cost(size_of_input(&input)));
         if let Some(Ok(share)) = self.unless_closed(share).await {
-            self.inbox.push(Letter { origin: self.origin, input, share: Some(share) });
+            self.inbox.push(QueuedInput { origin: self.origin, input, share: Some(share) });
         }
     }
 
@@ -136,7 +141,7 @@ impl Drop for Reporter {
         if self.open.has_changed().is_ok() {
             let unplanned = || RoomInput::Failed("the connection's task was stopped".into());
             let input = self.last.take().unwrap_or_else(unplanned);
-            self.inbox.push(Letter { origin: self.origin, input, share: None });
+            self.inbox.push(QueuedInput { origin: self.origin, input, share: None });
         }
         self.inbox.task_ended();
     }

@@ -1,7 +1,7 @@
 //! Checks that a datagram must pass before `rusty_enet` sees it.
 //!
 //! ENet limits what it holds for a peer by payload bytes alone, answers an oversize message with
-//! silence, and trusts fragments to cover their message. The screen closes those three gaps.
+//! silence, and trusts fragments to cover their message. The filter closes those three gaps.
 
 use crate::wire::{self, Command};
 
@@ -22,14 +22,14 @@ pub(crate) enum Refusal {
 }
 
 #[derive(Debug)]
-pub(crate) struct Screen {
+pub(crate) struct DatagramFilter {
     max_message: usize,
     empty_messages: u8,
     /// The length of every fragment but a message's last. It follows from the sender's MTU.
     stride: Option<u64>,
 }
 
-impl Screen {
+impl DatagramFilter {
     pub(crate) fn new(max_message: usize) -> Self {
         Self { max_message, empty_messages: 0, stride: None }
     }
@@ -96,32 +96,32 @@ mod tests {
 
     #[test]
     fn fragments_that_tile_their_message_pass_in_any_order() {
-        let mut screen = Screen::new(2000);
+        let mut filter = DatagramFilter::new(2000);
         for (number, length) in [(2, 50), (0, 600), (1, 600)] {
-            assert_eq!(screen.check(&fragment(3, number, 1250, number * 600, length)), Ok(()));
+            assert_eq!(filter.check(&fragment(3, number, 1250, number * 600, length)), Ok(()));
         }
     }
 
     #[test]
     fn fragments_that_would_leave_a_gap_are_refused() {
-        let mut screen = Screen::new(2000);
-        assert_eq!(screen.check(&fragment(1, 0, 1000, 0, 10)), Err(Refusal::Malformed));
-        assert_eq!(screen.check(&fragment(2, 0, 1000, 0, 500)), Ok(()));
-        assert_eq!(screen.check(&fragment(2, 1, 1000, 900, 100)), Err(Refusal::Malformed));
-        assert_eq!(screen.check(&fragment(2, 1, 1000, 500, 100)), Err(Refusal::Malformed));
+        let mut filter = DatagramFilter::new(2000);
+        assert_eq!(filter.check(&fragment(1, 0, 1000, 0, 10)), Err(Refusal::Malformed));
+        assert_eq!(filter.check(&fragment(2, 0, 1000, 0, 500)), Ok(()));
+        assert_eq!(filter.check(&fragment(2, 1, 1000, 900, 100)), Err(Refusal::Malformed));
+        assert_eq!(filter.check(&fragment(2, 1, 1000, 500, 100)), Err(Refusal::Malformed));
     }
 
     #[test]
     fn the_first_fragment_of_an_oversize_message_is_enough_to_refuse_it() {
-        let refusal = Screen::new(2000).check(&fragment(32_000, 0, 32_000_000, 0, 1000));
+        let refusal = DatagramFilter::new(2000).check(&fragment(32_000, 0, 32_000_000, 0, 1000));
         assert_eq!(refusal, Err(Refusal::Oversize(32_000_000)));
     }
 
     #[test]
     fn empty_messages_are_rationed() {
-        let mut screen = Screen::new(2000);
+        let mut filter = DatagramFilter::new(2000);
         let empty = [0, 0, 7, 1, 0, 9, 0, 1, 0, 0];
-        assert!((0..MAX_EMPTY_MESSAGES).all(|_| screen.check(&empty).is_ok()));
-        assert_eq!(screen.check(&empty), Err(Refusal::EmptyMessages));
+        assert!((0..MAX_EMPTY_MESSAGES).all(|_| filter.check(&empty).is_ok()));
+        assert_eq!(filter.check(&empty), Err(Refusal::EmptyMessages));
     }
 }

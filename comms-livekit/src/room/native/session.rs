@@ -15,11 +15,11 @@ use tokio::io::ReadBuf;
 use tokio::time::{Instant, timeout};
 use tokio_tungstenite::tungstenite::Message;
 
-use super::Stay;
+use super::RejoinState;
 use super::peer::{Peer, PeerOutput};
 use super::signalling::Output;
 use crate::net::{self, NetError};
-use crate::port::{Port, Queued};
+use crate::queues::{Queued, TaskEnd};
 use crate::room::{End, MISUSE, admit};
 use crate::socket::{self, Socket};
 
@@ -32,8 +32,8 @@ const MAX_DATAGRAM_BYTES: usize = 2048;
 pub(super) struct Session<'a> {
     socket: Socket,
     server: SocketAddr,
-    stay: &'a mut Stay,
-    port: &'a mut Port,
+    rejoin: &'a mut RejoinState,
+    task_end: &'a mut TaskEnd,
     /// Our connection. It carries what we send, and what we receive unless there is a subscriber.
     publisher: Option<Box<Peer>>,
     subscriber: Option<Box<Peer>>,
@@ -46,11 +46,11 @@ impl<'a> Session<'a> {
     pub(super) fn new(
         socket: Socket,
         server: SocketAddr,
-        stay: &'a mut Stay,
-        port: &'a mut Port,
+        rejoin: &'a mut RejoinState,
+        task_end: &'a mut TaskEnd,
     ) -> Self {
         let (publisher, subscriber, opened_at, leave_by) = (None, None, None, None);
-        Self { socket, server, stay, port, publisher, subscriber, opened_at, leave_by }
+        Self { socket, server, rejoin, task_end, publisher, subscriber, opened_at, leave_by }
     }
 
     /// Returns how the join ended, and for how long the room was open.
@@ -64,7 +64,7 @@ impl<'a> Session<'a> {
     async fn serve(&mut self, open_by: Instant) -> Result<std::convert::Infallible, End> {
         let mut datagram = [0; MAX_DATAGRAM_BYTES];
         let mut timer = std::pin::pin!(tokio::time::sleep_until(open_by));
-        let mut closed = std::pin::pin!(self.port.reporter.closed());
+        let mut closed = std::pin::pin!(self.task_end.reporter.closed());
         loop {
             let is_open = self.opened_at.is_some();
             let own_deadline = if is_open { self.leave_by } else { Some(open_by) };
@@ -73,7 +73,7 @@ impl<'a> Session<'a> {
             }
             let peers = [&self.publisher, &self.subscriber].into_iter().flatten();
             let deadlines =
-                peers.map(|p| p.poll_timeout()).chain(self.stay.signalling.poll_timeout());
+                peers.map(|p| p.poll_timeout()).chain(self.rejoin.signalling.poll_timeout());
             if let Some(deadline) = deadlines.map(Instant::from_std).chain(own_deadline).min()
                 && deadline != timer.deadline()
             {
@@ -102,11 +102,11 @@ impl<'a> Session<'a> {
                 }
                 signal = socket::receive(&mut self.socket) => {
                     if let Some(signal) = signal? {
-                        self.stay.signalling.handle_signal(now(), &signal)?;
+                        self.rejoin.signalling.handle_signal(now(), &signal)?;
                     }
                 }
                 // Until the room is open, commands wait in their queue.
-                queued = self.port.commands.recv(), if is_open && self.leave_by.is_none() => {
+                queued = self.task_end.commands.recv(), if is_open && self.leave_by.is_none() => {
                     match queued {
                         Some(queued) => self.handle_command(queued)?,
                         None => self.leave_by = Some(Instant::now() + FLUSH_LIMIT),
@@ -122,23 +122,23 @@ impl<'a> Session<'a> {
 
     /// Does everything that is due after an input.
     async fn advance(&mut self) -> Result<(), End> {
-        self.stay.signalling.handle_timeout(now())?;
+        self.rejoin.signalling.handle_timeout(now())?;
         self.follow_signalling().await?;
         if self.opened_at.is_none()
             && self.publisher.as_ref().is_some_and(|peer| peer.is_open())
             && self.subscriber.as_ref().is_none_or(|peer| peer.is_open())
         {
             // Taken while still not open, so that unreliable data from before is dropped as stale.
-            for _ in 0..self.port.commands.len() {
-                if let Ok(queued) = self.port.commands.try_recv() {
+            for _ in 0..self.task_end.commands.len() {
+                if let Ok(queued) = self.task_end.commands.try_recv() {
                     self.handle_command(queued)?;
                 }
             }
             self.opened_at = Some(Instant::now());
-            self.stay.signalling.handle_open()?;
+            self.rejoin.signalling.handle_open()?;
         }
         if let (Some(_), Some(publisher)) = (self.opened_at, &mut self.publisher) {
-            let backlog = &mut self.stay.outbox.backlog;
+            let backlog = &mut self.rejoin.outbox.backlog;
             while let Some((packet, _)) = backlog.front()
                 && publisher.write(Delivery::Reliable, packet)?
             {
@@ -156,29 +156,31 @@ impl<'a> Session<'a> {
     fn handle_command(&mut self, Queued { command, share }: Queued) -> Result<(), End> {
         match command {
             RoomCommand::SendData { delivery, recipients, bytes } => {
-                let packet = self.stay.outbox.encode(delivery, recipients, bytes);
-                if !admit(delivery, packet.len(), &self.port.reporter)? {
+                let packet = self.rejoin.outbox.encode(delivery, recipients, bytes);
+                if !admit(delivery, packet.len(), &self.task_end.reporter)? {
                     return Ok(());
                 }
                 if delivery == Delivery::Reliable {
-                    self.stay.outbox.backlog.push_back((packet, share));
+                    self.rejoin.outbox.backlog.push_back((packet, share));
                     return Ok(());
                 }
                 let publisher = self.publisher.as_mut().filter(|_| self.opened_at.is_some());
                 if !publisher.map_or(Ok(false), |peer| peer.write(delivery, &packet))? {
-                    self.port.reporter.count_drop();
+                    self.task_end.reporter.count_drop();
                 }
             }
-            RoomCommand::SetMetadata(metadata) => self.stay.signalling.set_metadata(metadata),
+            RoomCommand::SetMetadata(metadata) => self.rejoin.signalling.set_metadata(metadata),
             _ => return Err(End::Failed(MISUSE.into())),
         }
         Ok(())
     }
 
     async fn follow_signalling(&mut self) -> Result<(), End> {
-        while let Some(output) = self.stay.signalling.poll_output() {
+        while let Some(output) = self.rejoin.signalling.poll_output() {
             match output {
-                Output::Report(delivery, input) => self.port.reporter.report(delivery, input)?,
+                Output::Report(delivery, input) => {
+                    self.task_end.reporter.report(delivery, input)?
+                }
                 Output::Request(request) => self.send(*request).await?,
                 Output::Publish { alone } => {
                     let server = self.server;
@@ -210,7 +212,9 @@ impl<'a> Session<'a> {
         peer.transmit().await;
         while let Some(output) = self.peer(target).and_then(Peer::poll_output) {
             match output {
-                PeerOutput::Data(how, message) => self.stay.signalling.handle_data(how, message)?,
+                PeerOutput::Data(how, message) => {
+                    self.rejoin.signalling.handle_data(how, message)?
+                }
                 PeerOutput::Candidate(line) => {
                     let init = serde_json::json!({ "candidate": line, "sdpMLineIndex": 0 });
                     let (candidate_init, target) = (init.to_string(), target.into());
@@ -228,7 +232,7 @@ impl<'a> Session<'a> {
             while let Some(output) = self.peer(target).and_then(Peer::poll_output) {
                 if let PeerOutput::Data(delivery, message) = output
                     && let Err(failed @ End::Failed(_)) =
-                        self.stay.signalling.handle_data(delivery, message)
+                        self.rejoin.signalling.handle_data(delivery, message)
                 {
                     end = failed;
                 }
@@ -239,12 +243,12 @@ impl<'a> Session<'a> {
             end = left;
         }
         if matches!(end, End::Lost(_)) {
-            self.stay.signalling.handle_lost();
+            self.rejoin.signalling.handle_lost();
         }
-        while let Some(output) = self.stay.signalling.poll_output() {
+        while let Some(output) = self.rejoin.signalling.poll_output() {
             if let Output::Report(delivery, input) = output
                 && !matches!(end, End::Failed(_))
-                && let Err(overflow) = self.port.reporter.report(delivery, input)
+                && let Err(overflow) = self.task_end.reporter.report(delivery, input)
             {
                 end = overflow.into();
             }
@@ -273,7 +277,7 @@ impl<'a> Session<'a> {
     async fn hear_out(&mut self) -> Option<End> {
         loop {
             if let Some(signal) = socket::receive(&mut self.socket).await.ok()?
-                && let Err(end) = self.stay.signalling.handle_signal(now(), &signal)
+                && let Err(end) = self.rejoin.signalling.handle_signal(now(), &signal)
             {
                 return Some(end);
             }

@@ -24,7 +24,7 @@ use super::End;
 use crate::ConnectionMode;
 use crate::builder::Options;
 use crate::net::{self, NetError, Target};
-use crate::port::Port;
+use crate::queues::TaskEnd;
 use crate::socket::{self, Socket};
 
 /// The first message lists every participant with their metadata.
@@ -36,29 +36,34 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(7);
 const STABLE_AFTER: Duration = Duration::from_secs(10);
 
 /// What outlives a lost connection.
-struct Stay {
+struct RejoinState {
     signalling: Signalling,
     outbox: Outbox,
 }
 
-pub(super) async fn run(options: &Options, target: &Target, token: Secret, port: &mut Port) -> End {
-    let mut stay = Stay { signalling: Signalling::new(token), outbox: Outbox::default() };
+pub(super) async fn run(
+    options: &Options,
+    target: &Target,
+    token: Secret,
+    task_end: &mut TaskEnd,
+) -> End {
+    let mut rejoin = RejoinState { signalling: Signalling::new(token), outbox: Outbox::default() };
     let mut failures = 0;
     loop {
-        let (end, open_for) = attempt(options, target, &mut stay, port).await;
+        let (end, open_for) = attempt(options, target, &mut rejoin, task_end).await;
         if open_for >= STABLE_AFTER {
             failures = 0;
         }
         // Retrying a first join is up to the core, which may want a new token for it.
         let cause = match end {
-            End::Lost(cause) if stay.signalling.has_opened() => cause,
+            End::Lost(cause) if rejoin.signalling.has_opened() => cause,
             end => return end,
         };
         if failures == REJOIN_ATTEMPTS {
             return End::Failed(format!("{REJOIN_ATTEMPTS} attempts to rejoin failed: {cause}"));
         }
         tracing::debug!("rejoining the LiveKit room at {}", target.blame(cause));
-        if port.reporter.unless_closed(tokio::time::sleep(pause(failures))).await.is_none() {
+        if task_end.reporter.unless_closed(tokio::time::sleep(pause(failures))).await.is_none() {
             return End::Closed;
         }
         failures += 1;
@@ -69,13 +74,15 @@ pub(super) async fn run(options: &Options, target: &Target, token: Secret, port:
 async fn attempt(
     options: &Options,
     target: &Target,
-    stay: &mut Stay,
-    port: &mut Port,
+    rejoin: &mut RejoinState,
+    task_end: &mut TaskEnd,
 ) -> (End, Duration) {
     let deadline = Instant::now() + options.timeout;
-    let opening = net::within(options.timeout, open(options, target, stay.signalling.token()));
-    match port.reporter.unless_closed(opening).await {
-        Some(Ok((socket, server))) => Session::new(socket, server, stay, port).run(deadline).await,
+    let opening = net::within(options.timeout, open(options, target, rejoin.signalling.token()));
+    match task_end.reporter.unless_closed(opening).await {
+        Some(Ok((socket, server))) => {
+            Session::new(socket, server, rejoin, task_end).run(deadline).await
+        }
         Some(Err(error)) => (error.into(), Duration::ZERO),
         None => (End::Closed, Duration::ZERO),
     }
