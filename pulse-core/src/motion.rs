@@ -29,8 +29,8 @@
 mod clock;
 mod estimate;
 mod locomotion;
-mod pace;
 mod path;
+mod playout;
 mod track;
 mod vector;
 

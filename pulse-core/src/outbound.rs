@@ -70,7 +70,7 @@ pub struct Outbound {
     emotes: Emotes,
     is_established: bool,
     is_stalled: bool,
-    told: Told,
+    sent: SentState,
     cadence: Cadence,
     inputs: Bucket,
     events: Bucket,
@@ -78,17 +78,17 @@ pub struct Outbound {
 
 /// What the server on the current link has been told.
 #[derive(Debug, Default)]
-struct Told {
+struct SentState {
     /// Where a teleport or the handshake has placed us.
     realm: Option<PulseRealm>,
-    owes_teleport: bool,
+    needs_teleport: bool,
     /// The number of the emote that it may think is playing.
     emote: Option<u64>,
     profile_version: Option<u32>,
 }
 
-/// A reliable message that is owed.
-enum Owed {
+/// A reliable message that has yet to be sent.
+enum PendingMessage {
     Profile,
     Teleport(Codes),
     EmoteStart(Codes),
@@ -108,7 +108,7 @@ impl Outbound {
             emotes: Emotes::default(),
             is_established: false,
             is_stalled: false,
-            told: Told::default(),
+            sent: SentState::default(),
             cadence: Cadence::default(),
             inputs: Bucket::new(BURST, REFILL),
             events: Bucket::new(BURST, REFILL),
@@ -131,7 +131,7 @@ impl Outbound {
     /// Like [`Self::set_state`], and observers jump there instead of gliding.
     pub fn teleport(&mut self, now: Instant, state: &AvatarState) -> Result<(), NonFiniteError> {
         self.set_state(now, state)?;
-        self.told.owes_teleport = true;
+        self.sent.needs_teleport = true;
         Ok(())
     }
 
@@ -142,7 +142,7 @@ impl Outbound {
         movement: &Movement,
     ) -> Result<(), NonFiniteError> {
         self.set_state(now, &movement.state)?;
-        self.told.owes_teleport |= movement.is_instant;
+        self.sent.needs_teleport |= movement.is_instant;
         Ok(())
     }
 
@@ -193,7 +193,7 @@ impl Outbound {
         self.can_send()
             && self.codes.is_some()
             && self.realm.is_some()
-            && self.told.realm == self.realm
+            && self.sent.realm == self.realm
     }
 
     /// Since when we have been outside the grid, if we are.
@@ -226,8 +226,8 @@ impl Outbound {
         match placing.map(|placing| request(Some(placing))).filter(|m| m.len() <= MAX_PACKET_BYTES)
         {
             Some(message) => {
-                self.told.realm = self.realm.clone();
-                self.told.emote = playing.map(|playing| playing.number);
+                self.sent.realm = self.realm.clone();
+                self.sent.emote = playing.map(|playing| playing.number);
                 message
             }
             None => request(None),
@@ -242,7 +242,7 @@ impl Outbound {
 
     /// The link ended. What we want is kept for the next.
     pub fn handle_link_lost(&mut self) {
-        (self.is_established, self.is_stalled, self.told) = (false, false, Told::default());
+        (self.is_established, self.is_stalled, self.sent) = (false, false, SentState::default());
     }
 
     /// Takes [`LinkInput::Stalled`](crate::link::LinkInput::Stalled). Nothing is sent during a stall.
@@ -257,14 +257,14 @@ impl Outbound {
         }
         if let Some(ended) = self.emotes.expire(now) {
             // The server ends an emote itself if it was given the duration.
-            self.told.emote.take_if(|told| {
-                *told == ended.number && ended.wire_duration(ended.since).is_some()
+            self.sent.emote.take_if(|sent| {
+                *sent == ended.number && ended.wire_duration(ended.since).is_some()
             });
         }
-        if let Some(owed) = self.owed()
+        if let Some(pending) = self.pending()
             && self.events.take(now)
         {
-            return Some((Delivery::Reliable, encode(self.settle(now, owed)?)));
+            return Some((Delivery::Reliable, encode(self.take_pending(now, pending)?)));
         }
         let codes = self.codes.filter(|_| self.input_due().is_some_and(|due| due <= now))?;
         self.inputs.take(now);
@@ -275,7 +275,7 @@ impl Outbound {
 
     /// When to call [`Self::poll_transmit`] again.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let event = self.owed().map(|_| self.events.ready_at());
+        let event = self.pending().map(|_| self.events.ready_at());
         let emote_end = self.emotes.playing().and_then(|playing| playing.end());
         [event, emote_end, self.input_due()].into_iter().flatten().min().filter(|_| self.can_send())
     }
@@ -286,40 +286,41 @@ impl Outbound {
 
     /// Inputs wait behind a teleport, or observers would glide to its destination.
     fn input_due(&self) -> Option<Instant> {
-        (self.is_carried() && !self.told.owes_teleport)
+        (self.is_carried() && !self.sent.needs_teleport)
             .then(|| self.cadence.due().max(self.inputs.ready_at()))
     }
 
-    fn owed(&self) -> Option<Owed> {
+    fn pending(&self) -> Option<PendingMessage> {
         let playing = self.emotes.playing().map(|playing| playing.number);
         let placeable = self.codes.filter(|_| self.realm.is_some());
         // Some servers ignore the handshake's version, so each link announces it again.
-        if self.told.profile_version.is_none() {
-            Some(Owed::Profile)
+        if self.sent.profile_version.is_none() {
+            Some(PendingMessage::Profile)
         } else if let Some(codes) =
-            placeable.filter(|_| self.told.owes_teleport || self.told.realm != self.realm)
+            placeable.filter(|_| self.sent.needs_teleport || self.sent.realm != self.realm)
         {
-            Some(Owed::Teleport(codes))
+            Some(PendingMessage::Teleport(codes))
         } else if let Some(codes) =
-            placeable.filter(|_| playing.is_some() && playing != self.told.emote)
+            placeable.filter(|_| playing.is_some() && playing != self.sent.emote)
         {
-            Some(Owed::EmoteStart(codes))
-        } else if playing.is_none() && self.told.emote.is_some() {
-            Some(Owed::EmoteStop)
+            Some(PendingMessage::EmoteStart(codes))
+        } else if playing.is_none() && self.sent.emote.is_some() {
+            Some(PendingMessage::EmoteStop)
         } else {
-            (self.told.profile_version != Some(self.profile_version)).then_some(Owed::Profile)
+            (self.sent.profile_version != Some(self.profile_version))
+                .then_some(PendingMessage::Profile)
         }
     }
 
-    fn settle(&mut self, now: Instant, owed: Owed) -> Option<Message> {
-        Some(match owed {
-            Owed::Profile => {
-                self.told.profile_version = Some(self.profile_version);
+    fn take_pending(&mut self, now: Instant, pending: PendingMessage) -> Option<Message> {
+        Some(match pending {
+            PendingMessage::Profile => {
+                self.sent.profile_version = Some(self.profile_version);
                 let version = wire_version(self.profile_version);
                 Message::ProfileAnnouncement(ProfileVersionAnnouncement { version })
             }
-            Owed::Teleport(codes) => {
-                (self.told.realm, self.told.owes_teleport) = (self.realm.clone(), false);
+            PendingMessage::Teleport(codes) => {
+                (self.sent.realm, self.sent.needs_teleport) = (self.realm.clone(), false);
                 // A teleport carries no heading, so an input follows it.
                 self.cadence.restart();
                 let state = codes.to_wire();
@@ -331,9 +332,9 @@ impl Outbound {
                     realm: self.realm.as_ref()?.as_str().to_owned(),
                 })
             }
-            Owed::EmoteStart(codes) => {
+            PendingMessage::EmoteStart(codes) => {
                 let playing = self.emotes.playing()?;
-                self.told.emote = Some(playing.number);
+                self.sent.emote = Some(playing.number);
                 Message::EmoteStart(EmoteStart {
                     emote_id: playing.emote.id().to_owned(),
                     duration_ms: playing.wire_duration(now),
@@ -341,8 +342,8 @@ impl Outbound {
                     mask: playing.emote.mask(),
                 })
             }
-            Owed::EmoteStop => {
-                self.told.emote = None;
+            PendingMessage::EmoteStop => {
+                self.sent.emote = None;
                 Message::EmoteStop(EmoteStop {})
             }
         })

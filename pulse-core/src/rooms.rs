@@ -35,44 +35,33 @@
 //! ```
 
 mod adapter;
-mod archipelago;
-mod connections;
+mod connect;
 mod context;
+mod desired;
 mod event;
-mod fetch;
-mod inbox;
 pub mod io;
-mod keeper;
-mod livekit;
-mod outbox;
+mod messages;
 mod realm;
-mod reporter;
 pub mod rfc4;
-mod room;
-mod sending;
-mod socket;
 mod status;
+mod transport;
 mod url;
-mod wishes;
-mod ws_room;
 
 use std::mem::replace;
 
 use crate::identity::{AuthChain, SignError, Ticket};
 use crate::{Address, Instant, ParcelGrid, WallClock};
 pub use adapter::{Adapter, AdapterError};
-use connections::Connections;
+use connect::Connections;
 use context::{Context, Input};
+pub use desired::CurrentScene;
+use desired::Desired;
 pub use event::{AttachError, Part, RoomError, RoomEvent, RoomKind, SendError};
-use inbox::Inbox;
 use io::{ConnectionId, RoomCommand, RoomInput};
-use outbox::Outbox;
+use messages::{Inbox, Outbox, Reporter};
 pub use realm::{Gatekeeper, Realm, RealmInfo};
-use reporter::Reporter;
 use rfc4::CompressedLayout;
 pub use status::{ConnectionState, RoomCounters, RoomState, RoomType, RoomsStatus};
-pub use wishes::CurrentScene;
-use wishes::Wishes;
 
 /// Keeps a client in its realm room and its scene room.
 ///
@@ -81,7 +70,7 @@ use wishes::Wishes;
 #[derive(Debug)]
 pub struct Rooms {
     cx: Context,
-    wishes: Wishes,
+    desired: Desired,
     connections: Connections,
     inbox: Inbox,
     outbox: Outbox,
@@ -93,7 +82,7 @@ impl Rooms {
     pub fn new(seed: u64, clock: WallClock) -> Self {
         Self {
             cx: Context::new(seed, clock),
-            wishes: Wishes::default(),
+            desired: Desired::default(),
             connections: Connections::default(),
             inbox: Inbox::default(),
             outbox: Outbox::default(),
@@ -113,7 +102,7 @@ impl Rooms {
     /// preview's scene messages travel in its ws-room.
     #[must_use]
     pub fn with_preview_gatekeeper(mut self, gatekeeper: Gatekeeper) -> Self {
-        self.wishes.preview_gatekeeper = Some(gatekeeper);
+        self.desired.preview_gatekeeper = Some(gatekeeper);
         self
     }
 
@@ -125,7 +114,7 @@ impl Rooms {
     /// Sets the wallet that signatures will prove. Another wallet starts the session anew.
     pub fn set_identity(&mut self, now: Instant, identity: Option<Address>) {
         self.change(now, |rooms| {
-            if replace(&mut rooms.wishes.identity, identity) != identity {
+            if replace(&mut rooms.desired.identity, identity) != identity {
                 rooms.connections.restart(&mut rooms.cx);
             }
         });
@@ -133,15 +122,15 @@ impl Rooms {
 
     /// Says in later logins whether the wallet is a guest's.
     pub fn set_guest(&mut self, is_guest: bool) {
-        self.wishes.is_guest = is_guest;
+        self.desired.is_guest = is_guest;
     }
 
     /// Leaves the realm and joins another, or none.
     pub fn set_realm(&mut self, now: Instant, realm: Option<Realm>) {
         self.change(now, |rooms| {
-            if rooms.wishes.realm != realm {
-                rooms.wishes.realm = realm;
-                rooms.connections.change_realm(&mut rooms.cx, &rooms.wishes);
+            if rooms.desired.realm != realm {
+                rooms.desired.realm = realm;
+                rooms.connections.change_realm(&mut rooms.cx, &rooms.desired);
             }
         });
     }
@@ -149,17 +138,17 @@ impl Rooms {
     /// Sets the world position that Archipelago hears each second. A non-finite one is ignored.
     pub fn set_position(&mut self, now: Instant, position: [f32; 3]) {
         if position.iter().all(|metres| metres.is_finite()) {
-            self.change(now, |rooms| rooms.wishes.position = Some(position));
+            self.change(now, |rooms| rooms.desired.position = Some(position));
         }
     }
 
     /// Sets the scene whose room to be in; `None` on an empty parcel.
     pub fn set_scene(&mut self, now: Instant, scene: Option<CurrentScene>) {
         self.change(now, |rooms| {
-            if rooms.wishes.scene_id() != scene.as_ref().map(|scene| scene.id.as_str()) {
+            if rooms.desired.scene_id() != scene.as_ref().map(|scene| scene.id.as_str()) {
                 rooms.connections.leave(&mut rooms.cx, RoomKind::Scene);
             }
-            rooms.wishes.scene = scene;
+            rooms.desired.scene = scene;
         });
     }
 
@@ -167,10 +156,10 @@ impl Rooms {
     pub fn set_gatekeeper(&mut self, now: Instant, gatekeeper: Option<Gatekeeper>) {
         self.change(now, |rooms| {
             let in_use = |rooms: &Self| {
-                rooms.realm().and_then(|realm| rooms.wishes.gatekeeper_for(realm)).cloned()
+                rooms.realm().and_then(|realm| rooms.desired.gatekeeper_for(realm)).cloned()
             };
             let before = in_use(rooms);
-            rooms.wishes.gatekeeper = gatekeeper;
+            rooms.desired.gatekeeper = gatekeeper;
             if in_use(rooms) != before {
                 rooms.connections.leave_own(&mut rooms.cx, RoomKind::Scene);
             }
@@ -180,19 +169,19 @@ impl Rooms {
     /// Off, this leaves Archipelago, islands, the scene room and a LiveKit main room. A realm
     /// that is one ws-room is unaffected.
     pub fn set_livekit_enabled(&mut self, now: Instant, enabled: bool) {
-        self.change(now, |rooms| rooms.wishes.livekit_off = !enabled);
+        self.change(now, |rooms| rooms.desired.livekit_off = !enabled);
     }
 
     /// Leaves every room until [`Self::resume`], as when loading or going to the background.
     pub fn hold(&mut self, now: Instant) {
-        self.change(now, |rooms| rooms.wishes.on_hold = true);
+        self.change(now, |rooms| rooms.desired.on_hold = true);
     }
 
     /// Ends a hold or a stop, forgets refusals and retries at once. Connected rooms are kept.
     pub fn resume(&mut self, now: Instant) {
         self.change(now, |rooms| {
-            rooms.wishes.on_hold = false;
-            rooms.connections.resume(&mut rooms.cx, &rooms.wishes);
+            rooms.desired.on_hold = false;
+            rooms.connections.resume(&mut rooms.cx, &rooms.desired);
         });
     }
 
@@ -202,7 +191,7 @@ impl Rooms {
     /// [`RoomInput::Opened`], and carry out the commands that bear that id. It is never retried:
     /// after it ends or is closed, attach again. A scene room lasts until the scene changes.
     pub fn attach(&mut self, now: Instant, room: RoomKind) -> Result<ConnectionId, AttachError> {
-        self.change(now, |rooms| rooms.connections.attach(&mut rooms.cx, &rooms.wishes, room))
+        self.change(now, |rooms| rooms.connections.attach(&mut rooms.cx, &rooms.desired, room))
     }
 
     /// Stops using an attached room, and goes back to finding that kind of room.
@@ -254,7 +243,7 @@ impl Rooms {
 
     /// When to call [`Self::handle_timeout`].
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.connections.deadline(&self.wishes).into_iter().chain(self.outbox.deadline()).min()
+        self.connections.deadline(&self.desired).into_iter().chain(self.outbox.deadline()).min()
     }
 
     /// The realm, once it is known.
@@ -269,25 +258,25 @@ impl Rooms {
 
     /// Everything that a debug panel shows of the rooms.
     pub fn status(&self) -> RoomsStatus {
-        self.connections.status(&self.cx, &self.wishes)
+        self.connections.status(&self.cx, &self.desired)
     }
 
     fn handle(&mut self, now: Instant, input: Input<'_>) {
-        self.change(now, |rooms| rooms.connections.handle(&mut rooms.cx, &rooms.wishes, input));
+        self.change(now, |rooms| rooms.connections.handle(&mut rooms.cx, &rooms.desired, input));
     }
 
     /// Makes a change at `now`, then lets every machine draw its consequences.
     fn change<T>(&mut self, now: Instant, change: impl FnOnce(&mut Self) -> T) -> T {
         self.cx.now = self.cx.now.max(now);
         let outcome = change(self);
-        let Self { cx, wishes, connections, inbox, outbox, reporter } = self;
+        let Self { cx, desired, connections, inbox, outbox, reporter } = self;
         if cx.is_overflowing() {
             connections.stop(cx, RoomError::Overflow);
         }
-        connections.reconcile(cx, wishes);
+        connections.reconcile(cx, desired);
         // A scene is told of its room after the players in it.
-        inbox.drain(cx, wishes, connections, outbox);
-        reporter.report(cx, wishes, connections);
+        inbox.drain(cx, desired, connections, outbox);
+        reporter.report(cx, desired, connections);
         outbox.flush(cx, connections);
         outcome
     }

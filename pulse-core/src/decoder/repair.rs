@@ -63,9 +63,9 @@ impl Schedule {
     /// The state is exact as of `now`; ask if nothing follows.
     #[inline]
     pub(super) fn expect_more(&mut self, now: Instant, is_moving: bool) {
-        let patience = (self.interval_nanos * 5 / 2).max(MIN_MOVING_SILENCE_NANOS);
+        let timeout = (self.interval_nanos * 5 / 2).max(MIN_MOVING_SILENCE_NANOS);
         self.unanswered = 0;
-        self.due = if is_moving { now.plus_nanos(patience) } else { now + STILL_SILENCE };
+        self.due = if is_moving { now.plus_nanos(timeout) } else { now + STILL_SILENCE };
     }
 
     pub(super) fn ask_at(&mut self, now: Instant) {

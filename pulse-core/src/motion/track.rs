@@ -6,8 +6,8 @@ use pulse_quant::{signed_degrees, wrap_degrees};
 
 use super::clock::{Origin, RemoteClock, ahead, wrapping_millis};
 use super::estimate::Estimate;
-use super::pace::Pace;
 use super::path::{Key, Path, Tail};
+use super::playout::PlayoutDelay;
 use super::vector::Vector;
 use super::{Locomotion, Pose, Sample};
 use crate::{AvatarState, Instant};
@@ -59,16 +59,16 @@ impl Track {
             live,
             inexact: sample.inexact,
         };
-        let pace = match &mut self.run {
+        let playout = match &mut self.run {
             Some(run) if run.timeline == timeline => {
                 if !sample.snap && run.absorb(now, &report) {
                     return;
                 }
-                run.pace
+                run.playout
             }
-            _ => Pace::default(),
+            _ => PlayoutDelay::default(),
         };
-        self.run = Some(Run::start(&report, pace));
+        self.run = Some(Run::start(&report, playout));
     }
 
     /// What to draw at `now`, or `None` until a sample has come. The delay is applied inside.
@@ -78,7 +78,7 @@ impl Track {
 
     /// How far the drawn avatar trails the quickest samples: from 100 to 350 ms.
     pub fn delay(&self) -> Option<Duration> {
-        let millis = |run: &Run| (run.pace.delay() * 1000.0).round() as u64;
+        let millis = |run: &Run| (run.playout.delay() * 1000.0).round() as u64;
         self.run.as_ref().map(millis).map(Duration::from_millis)
     }
 }
@@ -104,8 +104,8 @@ struct Report {
 }
 
 impl Report {
-    fn due(&self, pace: &Pace) -> f64 {
-        self.now + f64::from(pace.delay() - self.lateness)
+    fn due(&self, playout: &PlayoutDelay) -> f64 {
+        self.now + f64::from(playout.delay() - self.lateness)
     }
 }
 
@@ -119,22 +119,22 @@ struct Run {
     estimate: Estimate,
     locomotion: Locomotion,
     holding_since: Option<Instant>,
-    pace: Pace,
+    playout: PlayoutDelay,
     path: Path,
 }
 
 impl Run {
-    fn start(report: &Report, mut pace: Pace) -> Self {
-        pace.settle();
-        let (due, locomotion) = (report.due(&pace), Locomotion::Idle);
+    fn start(report: &Report, mut playout: PlayoutDelay) -> Self {
+        playout.settle();
+        let (due, locomotion) = (report.due(&playout), Locomotion::Idle);
         let estimate = Estimate::first(report.state);
-        let idle_at = report.now + f64::from(pace.patience());
+        let idle_at = report.now + f64::from(playout.idle_timeout());
         let path = Path::new(
             Key { time: due, state: report.state, locomotion },
             Tail { coast: 0.0, rest: estimate.position, idle_at },
         );
         let Report { timeline, millis, .. } = *report;
-        Self { timeline, millis, due, estimate, locomotion, holding_since: None, pace, path }
+        Self { timeline, millis, due, estimate, locomotion, holding_since: None, playout, path }
     }
 
     /// Returns false if the report cannot continue this run.
@@ -146,7 +146,7 @@ impl Run {
         if gap_millis < 0 && report.live {
             return true;
         }
-        let (gap, interval) = (gap_millis as f32 / 1000.0, self.pace.interval());
+        let (gap, interval) = (gap_millis as f32 / 1000.0, self.playout.interval());
         // A still avatar is silent, so whatever moved it began about one interval ago.
         let paused = gap > if self.estimate.is_moving() { PAUSE } else { 1.5 * interval };
         let span = if paused { interval } else { gap.max(interval / 2.0) };
@@ -176,13 +176,13 @@ impl Run {
         self.estimate = previous.advanced(report.state, report.precision, span);
         self.millis = report.millis;
         if paused {
-            self.pace.settle();
+            self.playout.settle();
         } else if report.live && !report.inexact && previous.is_moving() {
-            self.pace.observe(span, report.lateness);
+            self.playout.observe(span, report.lateness);
         }
 
         let step = previous.travel_time(&self.estimate, span);
-        let target = report.due(&self.pace);
+        let target = report.due(&self.playout);
         let slip = if paused { 0.0 } else { self.due + f64::from(step) - target };
         self.due = target + (0.85 * slip).clamp(-LEEWAY, LEEWAY);
 
@@ -222,7 +222,7 @@ impl Run {
         self.path.push(now, Key { time, state, locomotion: self.locomotion });
 
         let coast = coast - lead;
-        let idle_at = (now + f64::from(self.pace.patience())).max(time + f64::from(coast));
+        let idle_at = (now + f64::from(self.playout.idle_timeout())).max(time + f64::from(coast));
         self.path.tail = Tail { coast, rest: Vector(reported.position), idle_at };
     }
 }

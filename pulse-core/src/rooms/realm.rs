@@ -2,29 +2,22 @@
 
 use std::str::FromStr;
 
-use serde_json::Value;
-
-use super::adapter::{Adapter, AdapterError, Route};
-use super::context::{Context, Input, backoff};
-use super::event::{Part, RoomError, RoomEvent};
-use super::fetch::{Fetch, adapter_in};
+use super::adapter::{Adapter, AdapterError};
 use super::url::Url;
-use crate::Instant;
 use crate::link::Endpoint;
 use crate::text::Secret;
 
-const MAX_NAME_BYTES: usize = 255;
 const PREVIEW_NAME: &str = "LocalPreview";
 
 /// A realm to join.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Realm {
-    source: Source,
+    pub(super) source: Source,
     pub(super) password: Option<Secret>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Source {
+pub(super) enum Source {
     About(Url),
     Given(RealmInfo),
 }
@@ -66,10 +59,10 @@ impl FromStr for Gatekeeper {
 /// What a realm says of itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RealmInfo {
-    name: String,
+    pub(super) name: String,
     pub(super) adapter: Adapter,
     pub(super) gatekeeper: Option<Gatekeeper>,
-    pulse: Option<Endpoint>,
+    pub(super) pulse: Option<Endpoint>,
 }
 
 impl RealmInfo {
@@ -92,90 +85,4 @@ impl RealmInfo {
     pub fn is_preview(&self) -> bool {
         self.name == PREVIEW_NAME
     }
-}
-
-/// Finds out about one realm.
-#[derive(Debug)]
-pub(super) enum About {
-    Asking { url: Url, fetch: Fetch, failures: u32 },
-    Waiting { url: Url, until: Instant, failures: u32 },
-    Known(RealmInfo),
-}
-
-impl About {
-    pub(super) fn start(cx: &mut Context, realm: &Realm) -> Self {
-        match &realm.source {
-            Source::About(url) => Self::ask(cx, url.clone(), 0),
-            Source::Given(info) => Self::known(cx, info.clone()),
-        }
-    }
-
-    fn ask(cx: &mut Context, url: Url, failures: u32) -> Self {
-        Self::Asking { fetch: Fetch::get(cx, &url), url, failures }
-    }
-
-    fn known(cx: &mut Context, info: RealmInfo) -> Self {
-        cx.emit(RoomEvent::RealmKnown(info.clone()));
-        Self::Known(info)
-    }
-
-    pub(super) fn handle(&mut self, cx: &mut Context, input: Input<'_>) {
-        match self {
-            Self::Asking { url, fetch, failures } => {
-                let Some(answer) = fetch.handle(cx, input) else { return };
-                *self = match answer.and_then(|about| read(cx, url, &about)) {
-                    Ok(info) => Self::known(cx, info),
-                    Err(error) => {
-                        let failures = failures.saturating_add(1);
-                        let until = cx.retry(Part::About, error, backoff(failures));
-                        Self::Waiting { url: url.clone(), until, failures }
-                    }
-                };
-            }
-            Self::Waiting { url, until, failures } if cx.now >= *until => {
-                *self = Self::ask(cx, url.clone(), *failures);
-            }
-            _ => {}
-        }
-    }
-
-    pub(super) fn close(&self, cx: &mut Context) {
-        if let Self::Asking { fetch, .. } = self {
-            fetch.close(cx);
-        }
-    }
-
-    pub(super) fn info(&self) -> Option<&RealmInfo> {
-        if let Self::Known(info) = self { Some(info) } else { None }
-    }
-
-    pub(super) fn deadline(&self) -> Option<Instant> {
-        match self {
-            Self::Asking { fetch, .. } => Some(fetch.deadline()),
-            Self::Waiting { until, .. } => Some(*until),
-            Self::Known(_) => None,
-        }
-    }
-}
-
-fn read(cx: &mut Context, url: &Url, about: &Value) -> Result<RealmInfo, RoomError> {
-    let name = about["configurations"]["realmName"].as_str();
-    let name = name.filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
-    let name = name.ok_or(RoomError::Protocol("an /about without a usable realmName"))?;
-    let comms = &about["comms"];
-    let adapter = match (comms["protocol"].as_str(), adapter_in(comms)) {
-        (None | Some("v3"), Some(text)) => text.parse().map_err(RoomError::Adapter),
-        (_, Some(_)) => Err(RoomError::Protocol("a comms protocol other than v3")),
-        (_, None) => Ok(Adapter(Route::Offline)),
-    };
-    // Without rooms the name is still of use, to Pulse.
-    let adapter = adapter.unwrap_or_else(|error| {
-        cx.report(Part::About, error, None);
-        Adapter(Route::Offline)
-    });
-    // Only the application may send our signed requests to another host.
-    let gatekeeper = comms["gatekeeper"].as_str().and_then(|text| text.parse::<Gatekeeper>().ok());
-    let gatekeeper = gatekeeper.filter(|gatekeeper| gatekeeper.0.origin() == url.origin());
-    let pulse = comms["pulse"].as_str().and_then(|text| text.parse().ok());
-    Ok(RealmInfo { name: name.to_owned(), adapter, gatekeeper, pulse })
 }

@@ -8,13 +8,13 @@ use crate::{Address, Parcel};
 
 /// A profile as components, encoded once and shared by every scene.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Look {
+pub(super) struct EncodedProfile {
     pub(super) address: Address,
     /// In the order of [`Self::IDS`].
     pub(super) components: [Vec<u8>; 3],
 }
 
-impl Look {
+impl EncodedProfile {
     pub(super) const IDS: [u32; 3] =
         [PlayerIdentityData::ID, AvatarBase::ID, AvatarEquippedData::ID];
 
@@ -40,8 +40,8 @@ pub(super) struct Place {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Player {
     /// Orders those who enter a scene together: the longest known first.
-    pub(super) seniority: u64,
-    pub(super) look: Option<Arc<Look>>,
+    pub(super) arrival_order: u64,
+    pub(super) profile: Option<Arc<EncodedProfile>>,
     pub(super) place: Option<(Parcel, Place)>,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::crdt::Entity;
 use super::event::Events;
-use super::player::{Look, Place, Player};
+use super::player::{EncodedProfile, Place, Player};
 use super::realm_feed::RealmFeed;
 use super::slot::{Occupant, Slot};
 use super::{Presence, SceneEvent, Scenes, Scope};
@@ -20,7 +20,7 @@ enum Seat {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Running {
+pub(super) struct RunningScene {
     pub(super) id: String,
     pub(super) scope: Scope,
     pub(super) host: Slot,
@@ -34,7 +34,7 @@ pub(super) struct Running {
     next_ticket: u64,
 }
 
-impl Running {
+impl RunningScene {
     pub(super) fn new(id: String, scope: Scope) -> Self {
         Self {
             id,
@@ -50,25 +50,26 @@ impl Running {
         }
     }
 
-    pub(super) fn set_host(&mut self, look: &Arc<Look>) {
-        if self.host.occupant().is_some_and(|host| host.look.address != look.address) {
+    pub(super) fn set_host(&mut self, profile: &Arc<EncodedProfile>) {
+        if self.host.occupant().is_some_and(|host| host.profile.address != profile.address) {
             self.host.vacate();
         }
-        self.host.set(look, None);
+        self.host.set(profile, None);
     }
 
     /// Lets a player in, moves them or lets them out, as what is known of them demands.
     pub(super) fn observe(&mut self, address: Address, player: &Player, events: &mut Events) {
         let inside = player.place.filter(|&(parcel, _)| self.scope.covers(parcel));
-        let (Some(look), Some((_, Place { position: [x, y, z], yaw }))) = (&player.look, inside)
+        let (Some(profile), Some((_, Place { position: [x, y, z], yaw }))) =
+            (&player.profile, inside)
         else {
             return self.remove(address, events);
         };
         let [origin_x, origin_z] = self.scope.base.origin();
         let place = Some(Place { position: [x - origin_x, y, z - origin_z], yaw });
-        let occupant = || Occupant { look: Arc::clone(look), place };
+        let occupant = || Occupant { profile: Arc::clone(profile), place };
         match self.seats.get(&address) {
-            Some(&Seat::Slot(index)) => self.edit(index).set(look, place),
+            Some(&Seat::Slot(index)) => self.edit(index).set(profile, place),
             Some(&Seat::Waiting { ticket }) => drop(self.waiting.insert(ticket, occupant())),
             None => self.admit(occupant(), events),
         }
@@ -93,7 +94,7 @@ impl Running {
         self.waiting.clear();
         for index in 0..self.slots.len() {
             if let Some(occupant) = self.slots[index].occupant() {
-                self.remove(occupant.look.address, events);
+                self.remove(occupant.profile.address, events);
             }
         }
         self.seats.clear();
@@ -114,7 +115,7 @@ impl Running {
     }
 
     pub(super) fn players(&self) -> impl Iterator<Item = (Address, Entity)> {
-        self.slots.iter().filter_map(|slot| Some((slot.occupant()?.look.address, slot.entity())))
+        self.slots.iter().filter_map(|slot| Some((slot.occupant()?.profile.address, slot.entity())))
     }
 
     pub(super) fn write_batch(&mut self, batch: &mut Vec<u8>) {
@@ -128,7 +129,7 @@ impl Running {
     }
 
     fn admit(&mut self, occupant: Occupant, events: &mut Events) {
-        let (scene, address) = (self.id.clone(), occupant.look.address);
+        let (scene, address) = (self.id.clone(), occupant.profile.address);
         let index = self.free.pop_first().unwrap_or(self.slots.len());
         if index == Scenes::PLAYERS_PER_SCENE {
             if self.waiting.is_empty() {
@@ -143,7 +144,7 @@ impl Running {
             self.slots.push(Slot::new(Entity::new(FIRST_NUMBER + index as u16, 0)));
         }
         self.seats.insert(address, Seat::Slot(index));
-        self.edit(index).set(&occupant.look, occupant.place);
+        self.edit(index).set(&occupant.profile, occupant.place);
         events.push(SceneEvent::Entered { scene, address, entity: self.slots[index].entity() });
     }
 

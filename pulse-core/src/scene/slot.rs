@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use super::components::{AvatarEmoteCommand, Component, Transform};
 use super::crdt::{Entity, Message, State};
-use super::player::{Look, Place};
+use super::player::{EncodedProfile, Place};
 
 #[derive(Clone, Debug)]
 pub(super) struct Occupant {
-    pub(super) look: Arc<Look>,
+    pub(super) profile: Arc<EncodedProfile>,
     /// Relative to the scene. The host has none: its Transform belongs to the engine.
     pub(super) place: Option<Place>,
 }
@@ -25,7 +25,7 @@ pub(super) struct Slot {
     stay: Stay,
     wanted: Option<Occupant>,
     emotes: VecDeque<AvatarEmoteCommand>,
-    /// For the three components of a look, then the Transform. They never restart.
+    /// For the three components of a profile, then the Transform. They never restart.
     timestamps: [u32; 4],
     emote_timestamp: u32,
 }
@@ -61,15 +61,15 @@ impl Slot {
     /// The occupant's entity. A new holder gets a new version, or they would inherit emotes.
     pub(super) fn entity(&self) -> Entity {
         let has_changed_hands = (self.told.as_ref().zip(self.wanted.as_ref()))
-            .is_some_and(|(told, wanted)| told.look.address != wanted.look.address);
+            .is_some_and(|(told, wanted)| told.profile.address != wanted.profile.address);
         let is_raised = has_changed_hands && self.entity != Entity::HOST;
         Entity::new(self.entity.number(), self.entity.version().wrapping_add(is_raised.into()))
     }
 
-    pub(super) fn set(&mut self, look: &Arc<Look>, place: Option<Place>) {
+    pub(super) fn set(&mut self, profile: &Arc<EncodedProfile>, place: Option<Place>) {
         match &mut self.wanted {
-            Some(occupant) if Arc::ptr_eq(&occupant.look, look) => occupant.place = place,
-            wanted => *wanted = Some(Occupant { look: Arc::clone(look), place }),
+            Some(occupant) if Arc::ptr_eq(&occupant.profile, profile) => occupant.place = place,
+            wanted => *wanted = Some(Occupant { profile: Arc::clone(profile), place }),
         }
     }
 
@@ -99,7 +99,8 @@ impl Slot {
         write_emotes(entity, emotes, batch);
         self.stay = Stay::Over;
         let has_transform = self.told.as_ref().is_some_and(|told| told.place.is_some());
-        let components = Look::IDS.into_iter().chain(has_transform.then_some(Transform::ID));
+        let components =
+            EncodedProfile::IDS.into_iter().chain(has_transform.then_some(Transform::ID));
         for (component, timestamp) in components.zip(&mut self.timestamps) {
             Message::Delete { entity, component, timestamp: next(timestamp) }.encode(batch);
         }
@@ -114,10 +115,10 @@ impl Slot {
             let timestamp = next(&mut self.timestamps[index]);
             Message::Put { entity, component, timestamp, data }.encode(batch);
         };
-        if known.is_none_or(|known| !Arc::ptr_eq(&known.look, &wanted.look)) {
-            for (index, data) in wanted.look.components.iter().enumerate() {
-                if known.is_none_or(|known| known.look.components[index] != *data) {
-                    put(index, Look::IDS[index], data);
+        if known.is_none_or(|known| !Arc::ptr_eq(&known.profile, &wanted.profile)) {
+            for (index, data) in wanted.profile.components.iter().enumerate() {
+                if known.is_none_or(|known| known.profile.components[index] != *data) {
+                    put(index, EncodedProfile::IDS[index], data);
                 }
             }
         }

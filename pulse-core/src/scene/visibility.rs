@@ -8,8 +8,8 @@ use pulse_quant::wrap_degrees;
 use super::components::RealmInfo;
 use super::crdt::Entity;
 use super::event::Events;
-use super::player::{Look, Place, Player, parcel_under};
-use super::running::Running;
+use super::player::{EncodedProfile, Place, Player, parcel_under};
+use super::running::RunningScene;
 use super::{CurrentScene, Presence, SceneEvent, Scope};
 use crate::profile::Profile;
 use crate::{Address, Emote, Parcel};
@@ -17,16 +17,16 @@ use crate::{Address, Emote, Parcel};
 /// All running scenes and the players in them. See the [module](super) for an example.
 #[derive(Clone, Debug, Default)]
 pub struct Scenes {
-    host: Option<Arc<Look>>,
+    host: Option<Arc<EncodedProfile>>,
     host_parcel: Option<Parcel>,
     realm: Option<RealmInfo>,
     players: BTreeMap<Address, Player>,
     players_met: u64,
     refused: u64,
     /// The scenes that see remote players are kept apart, so that a step visits no other.
-    current: Option<Running>,
-    global: Vec<Running>,
-    dormant: BTreeMap<String, Running>,
+    current: Option<RunningScene>,
+    global: Vec<RunningScene>,
+    dormant: BTreeMap<String, RunningScene>,
     /// The ids of the scenes on each parcel, the newest last.
     claims: BTreeMap<Parcel, Vec<String>>,
     events: Events,
@@ -44,7 +44,7 @@ impl Scenes {
     ///
     /// Where scenes overlap, as during a redeployment, the parcel belongs to the newer one.
     pub fn start(&mut self, id: impl Into<String>, scope: Scope) {
-        let mut scene = Running::new(id.into(), scope);
+        let mut scene = RunningScene::new(id.into(), scope);
         let before = self.current_key();
         let replaced = self.take(&scene.id);
         if let Some(host) = &self.host {
@@ -79,9 +79,9 @@ impl Scenes {
     /// Says who the host is, or that their profile changed.
     pub fn handle_host(&mut self, address: Address, profile: &Profile) {
         self.handle_gone(address);
-        let look = Look::new(address, profile);
-        self.all_mut().for_each(|scene| scene.set_host(&look));
-        self.host = Some(look);
+        let profile = EncodedProfile::new(address, profile);
+        self.all_mut().for_each(|scene| scene.set_host(&profile));
+        self.host = Some(profile);
     }
 
     /// Says where the host is, in world metres. A position that is not finite is ignored.
@@ -97,7 +97,7 @@ impl Scenes {
 
     /// Says what a remote player looks like.
     pub fn handle_profile(&mut self, address: Address, profile: &Profile) {
-        self.update(address, |player| player.look = Some(Look::new(address, profile)));
+        self.update(address, |player| player.profile = Some(EncodedProfile::new(address, profile)));
     }
 
     /// Says where a remote player is, in world metres, and their heading in degrees. A position
@@ -179,7 +179,7 @@ impl Scenes {
 
     /// The remote players that a scene sees, by entity number.
     pub fn players<'a>(&'a self, id: &str) -> impl Iterator<Item = (Address, Entity)> + use<'a> {
-        self.find(id).into_iter().flat_map(Running::players)
+        self.find(id).into_iter().flat_map(RunningScene::players)
     }
 
     /// Whether a scene sees a player, and if not, why.
@@ -221,7 +221,7 @@ impl Scenes {
         }
         let player = self.players.entry(address).or_insert_with(|| {
             self.players_met += 1;
-            Player { seniority: self.players_met, ..Player::default() }
+            Player { arrival_order: self.players_met, ..Player::default() }
         });
         change(player);
         for scene in self.current.iter_mut().chain(&mut self.global) {
@@ -229,17 +229,17 @@ impl Scenes {
         }
     }
 
-    fn find(&self, id: &str) -> Option<&Running> {
+    fn find(&self, id: &str) -> Option<&RunningScene> {
         let watching = self.current.iter().chain(&self.global).find(|scene| scene.id == id);
         watching.or_else(|| self.dormant.get(id))
     }
 
-    fn all_mut(&mut self) -> impl Iterator<Item = &mut Running> {
+    fn all_mut(&mut self) -> impl Iterator<Item = &mut RunningScene> {
         self.current.iter_mut().chain(&mut self.global).chain(self.dormant.values_mut())
     }
 
     /// Removes a scene from wherever it is kept, with its claims.
-    fn take(&mut self, id: &str) -> Option<Running> {
+    fn take(&mut self, id: &str) -> Option<RunningScene> {
         let scene = (self.current.take_if(|scene| scene.id == id))
             .or_else(|| self.global.extract_if(.., |scene| scene.id == id).next())
             .or_else(|| self.dormant.remove(id))?;
@@ -280,11 +280,11 @@ impl Scenes {
         }
     }
 
-    fn populate(&mut self, scene: &mut Running) {
+    fn populate(&mut self, scene: &mut RunningScene) {
         let is_inside = |player: &Player| player.place.is_some_and(|at| scene.scope.covers(at.0));
         let mut inside: Vec<_> =
             self.players.iter().filter(|(_, known)| is_inside(known)).collect();
-        inside.sort_unstable_by_key(|(_, player)| player.seniority);
+        inside.sort_unstable_by_key(|(_, player)| player.arrival_order);
         for (&address, player) in inside {
             scene.observe(address, player, &mut self.events);
         }

@@ -9,19 +9,19 @@ use pulse_proto::archipelago::server_packet::Message as Down;
 use pulse_proto::archipelago::{self as wire, ServerPacket};
 use pulse_proto::common::Position;
 
-use super::adapter::{Adapter, Route};
-use super::context::{Context, Input};
-use super::event::{Part, RoomError};
-use super::socket::{Dialect, Socket};
-use super::status::RoomState;
-use super::url::Url;
+use crate::rooms::adapter::{Adapter, Route};
+use crate::rooms::context::{Context, Input};
+use crate::rooms::event::{Part, RoomError};
+use crate::rooms::status::RoomState;
+use crate::rooms::transport::{HandshakeCodec, Socket};
+use crate::rooms::url::Url;
 use crate::text::excerpt;
 use crate::{Address, Instant};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(5);
 
-const DIALECT: Dialect = Dialect {
+const HANDSHAKE: HandshakeCodec = HandshakeCodec {
     subprotocol: "archipelago",
     identify: |address| frame(Up::ChallengeRequest(wire::ChallengeRequestMessage { address })),
     prove: |auth_chain_json| {
@@ -35,13 +35,13 @@ fn frame(message: Up) -> Bytes {
 
 /// An assignment.
 #[derive(Debug)]
-pub(super) struct Island {
-    pub(super) id: String,
-    pub(super) route: Route,
+pub(in crate::rooms) struct Island {
+    pub(in crate::rooms) id: String,
+    pub(in crate::rooms) route: Route,
 }
 
 #[derive(Debug)]
-pub(super) struct Archipelago {
+pub(in crate::rooms) struct Archipelago {
     url: Url,
     me: Address,
     link: Link,
@@ -54,12 +54,12 @@ enum Link {
 }
 
 impl Archipelago {
-    pub(super) fn start(cx: &mut Context, url: Url, me: Address) -> Self {
+    pub(in crate::rooms) fn start(cx: &mut Context, url: Url, me: Address) -> Self {
         Self { link: Link::open(cx, &url, me), url, me }
     }
 
     /// Returns a new assignment. The only error is a kick, which ends the session.
-    pub(super) fn handle(
+    pub(in crate::rooms) fn handle(
         &mut self,
         cx: &mut Context,
         input: Input<'_>,
@@ -79,7 +79,7 @@ impl Archipelago {
     }
 
     /// Sends our position if it is due. No island comes before the first one.
-    pub(super) fn beat(&mut self, cx: &mut Context, [x, y, z]: [f32; 3]) {
+    pub(in crate::rooms) fn beat(&mut self, cx: &mut Context, [x, y, z]: [f32; 3]) {
         if let Link::Up { socket, next_heartbeat } = &mut self.link
             && socket.is_welcomed()
             && cx.now >= *next_heartbeat
@@ -96,18 +96,18 @@ impl Archipelago {
     }
 
     /// Shakes hands anew, which is the only way to a fresh island token.
-    pub(super) fn restart(&mut self, cx: &mut Context) {
+    pub(in crate::rooms) fn restart(&mut self, cx: &mut Context) {
         self.close(cx);
         self.link = Link::open(cx, &self.url, self.me);
     }
 
-    pub(super) fn close(&self, cx: &mut Context) {
+    pub(in crate::rooms) fn close(&self, cx: &mut Context) {
         if let Link::Up { socket, .. } = &self.link {
             cx.close(socket.id());
         }
     }
 
-    pub(super) fn deadline(&self, has_position: bool) -> Option<Instant> {
+    pub(in crate::rooms) fn deadline(&self, has_position: bool) -> Option<Instant> {
         match &self.link {
             Link::Up { socket, next_heartbeat } => {
                 socket.deadline().or(has_position.then_some(*next_heartbeat))
@@ -116,7 +116,7 @@ impl Archipelago {
         }
     }
 
-    pub(super) fn state(&self) -> RoomState {
+    pub(in crate::rooms) fn state(&self) -> RoomState {
         match &self.link {
             Link::Up { socket, .. } => socket.state(),
             Link::Down { .. } => RoomState::Disconnected,
@@ -126,7 +126,7 @@ impl Archipelago {
 
 impl Link {
     fn open(cx: &mut Context, url: &Url, me: Address) -> Self {
-        Self::Up { socket: Socket::open(cx, url, &DIALECT, me), next_heartbeat: cx.now }
+        Self::Up { socket: Socket::open(cx, url, &HANDSHAKE, me), next_heartbeat: cx.now }
     }
 }
 

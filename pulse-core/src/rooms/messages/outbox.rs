@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::mem::take;
 use std::time::Duration;
 
-use super::connections::Connections;
-use super::context::Context;
-use super::event::{RoomKind, SendError};
-use super::io::{ConnectionId, RoomCommand};
-use super::rfc4::{Chat, Message, Movement, PacketError, ProfileResponse, Recipients, Sender};
-use super::room::Room;
-use super::status::RoomState;
 use crate::link::Delivery;
+use crate::rooms::connect::Connections;
+use crate::rooms::context::Context;
+use crate::rooms::event::{RoomKind, SendError};
+use crate::rooms::io::{ConnectionId, RoomCommand};
+use crate::rooms::rfc4::{
+    Chat, Message, Movement, PacketError, ProfileResponse, Recipients, Sender,
+};
+use crate::rooms::status::RoomState;
+use crate::rooms::transport::Room;
 use crate::{AvatarState, Emote, Instant, UnixTime};
 
 const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(10);
@@ -21,7 +23,7 @@ const GREETING_GAP: Duration = Duration::from_millis(250);
 const ANSWER_GAP: Duration = Duration::from_secs(1);
 
 /// Sends a message through those of `through` that are connected, and fails if none is.
-pub(super) fn send(
+pub(in crate::rooms) fn send(
     cx: &mut Context,
     rooms: &Connections,
     through: &[RoomKind],
@@ -51,7 +53,7 @@ pub(super) fn send(
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Outbox {
+pub(in crate::rooms) struct Outbox {
     profile_version: u32,
     profile: Option<Message>,
     metadata: Option<String>,
@@ -61,7 +63,7 @@ pub(super) struct Outbox {
     last_chat: UnixTime,
     last_emote_id: u32,
     playing: Option<Playing>,
-    duties: [Duties; 2],
+    pending: [PendingSends; 2],
 }
 
 #[derive(Debug)]
@@ -72,7 +74,7 @@ struct Playing {
 
 /// What we owe to one room.
 #[derive(Debug, Default)]
-struct Duties {
+struct PendingSends {
     /// The connection, while it can carry data.
     connection: Option<ConnectionId>,
     has_our_metadata: bool,
@@ -86,7 +88,7 @@ struct Duties {
 impl Outbox {
     /// Peers keep only strictly newer movement and tell reactions apart by their time, so no two
     /// messages share an `f32` timestamp.
-    pub(super) fn unique_timestamp(&mut self, now: Instant) -> Duration {
+    pub(in crate::rooms) fn unique_timestamp(&mut self, now: Instant) -> Duration {
         let after_last = self.last_timestamp.map_or(Duration::ZERO, |last| {
             let next_float = Duration::from_secs_f32(last.as_secs_f32().next_up());
             next_float.max(last + Duration::from_micros(1))
@@ -95,7 +97,7 @@ impl Outbox {
         *self.last_timestamp.insert(timestamp)
     }
 
-    pub(super) fn movement(
+    pub(in crate::rooms) fn movement(
         &mut self,
         now: Instant,
         state: AvatarState,
@@ -107,12 +109,12 @@ impl Outbox {
     }
 
     /// Peers tell lines apart by their timestamps, so no two share one.
-    pub(super) fn chat(&mut self, now: UnixTime, text: &str) -> Message {
+    pub(in crate::rooms) fn chat(&mut self, now: UnixTime, text: &str) -> Message {
         self.last_chat = now.max(self.last_chat + Duration::from_millis(1));
         Message::Chat(Chat::new(text, self.last_chat))
     }
 
-    pub(super) fn start_emote(
+    pub(in crate::rooms) fn start_emote(
         &mut self,
         now: Instant,
         emote: Emote,
@@ -126,7 +128,7 @@ impl Outbox {
         Ok(start)
     }
 
-    pub(super) fn stop_emote(&mut self, now: Instant) -> Option<Message> {
+    pub(in crate::rooms) fn stop_emote(&mut self, now: Instant) -> Option<Message> {
         self.playing.take()?;
         // A stop takes an id of its own, in case a client checks ids before `is_stopping`.
         self.last_emote_id = self.last_emote_id.saturating_add(1);
@@ -136,7 +138,7 @@ impl Outbox {
         })
     }
 
-    pub(super) fn set_profile(
+    pub(in crate::rooms) fn set_profile(
         &mut self,
         now: Instant,
         version: u32,
@@ -146,71 +148,71 @@ impl Outbox {
         profile.as_ref().map(Message::encode).transpose()?;
         self.profile = profile;
         if std::mem::replace(&mut self.profile_version, version) != version {
-            self.duties.iter_mut().for_each(|duties| duties.announce_soon(now));
+            self.pending.iter_mut().for_each(|pending| pending.announce_soon(now));
         }
         Ok(())
     }
 
-    pub(super) fn set_metadata(&mut self, metadata: String) {
+    pub(in crate::rooms) fn set_metadata(&mut self, metadata: String) {
         if self.metadata.as_ref() != Some(&metadata) {
             self.metadata = Some(metadata);
-            self.duties.iter_mut().for_each(|duties| duties.has_our_metadata = false);
+            self.pending.iter_mut().for_each(|pending| pending.has_our_metadata = false);
         }
     }
 
     /// With Pulse up, Unity sends avatar state through a room only to those who announced a
     /// profile version there, so every newcomer has to hear ours.
-    pub(super) fn greet(&mut self, cx: &Context, room: RoomKind, newcomer: Sender) {
-        let duties = &mut self.duties[room as usize];
-        duties.newcomers.insert(newcomer);
-        duties.announce_soon(cx.now);
+    pub(in crate::rooms) fn greet(&mut self, cx: &Context, room: RoomKind, newcomer: Sender) {
+        let pending = &mut self.pending[room as usize];
+        pending.newcomers.insert(newcomer);
+        pending.announce_soon(cx.now);
     }
 
-    pub(super) fn owe_profile(&mut self, room: RoomKind, asker: Sender) {
+    pub(in crate::rooms) fn owe_profile(&mut self, room: RoomKind, asker: Sender) {
         if self.profile.is_some() {
-            self.duties[room as usize].askers.insert(asker);
+            self.pending[room as usize].askers.insert(asker);
         }
     }
 
-    pub(super) fn forget(&mut self, room: RoomKind, member: Sender) {
-        let duties = &mut self.duties[room as usize];
-        duties.newcomers.remove(&member);
-        duties.askers.remove(&member);
+    pub(in crate::rooms) fn forget(&mut self, room: RoomKind, member: Sender) {
+        let pending = &mut self.pending[room as usize];
+        pending.newcomers.remove(&member);
+        pending.askers.remove(&member);
     }
 
     /// Sends what has fallen due. A backlog skips a turn; announcements and requests recur.
-    pub(super) fn flush(&mut self, cx: &mut Context, rooms: &Connections) {
+    pub(in crate::rooms) fn flush(&mut self, cx: &mut Context, rooms: &Connections) {
         if self.emote_ends().is_some_and(|ends| cx.now >= ends)
             && let Some(stop) = self.stop_emote(cx.now)
         {
             send(cx, rooms, RoomKind::ALL, &Recipients::EVERYONE, &stop).ok();
         }
         for &kind in RoomKind::ALL {
-            let duties = &mut self.duties[kind as usize];
+            let pending = &mut self.pending[kind as usize];
             let room = rooms.connected(kind);
-            if duties.connection != room.map(Room::id) {
-                duties.connection = room.map(Room::id);
-                (duties.announce_at, duties.has_our_metadata) = (cx.now, false);
+            if pending.connection != room.map(Room::id) {
+                pending.connection = room.map(Room::id);
+                (pending.announce_at, pending.has_our_metadata) = (cx.now, false);
             }
             let Some(room) = room else { continue };
             if let (Room::LiveKit(_), Some(metadata)) = (room, &self.metadata)
-                && !duties.has_our_metadata
+                && !pending.has_our_metadata
                 && !cx.is_backlogged(room.id())
             {
-                duties.has_our_metadata = true;
+                pending.has_our_metadata = true;
                 cx.command(room.id(), RoomCommand::SetMetadata(metadata.clone()));
             }
-            if cx.now >= duties.announce_at {
-                (duties.announced_at, duties.announce_at) = (cx.now, cx.now + ANNOUNCE_INTERVAL);
+            if cx.now >= pending.announce_at {
+                (pending.announced_at, pending.announce_at) = (cx.now, cx.now + ANNOUNCE_INTERVAL);
                 let version = Message::ProfileVersion(self.profile_version);
                 send(cx, rooms, &[kind], &Recipients::EVERYONE, &version).ok();
                 // A one-shot would start over, out of step with its stop.
                 let looping = self.playing.as_ref().filter(|playing| playing.ends.is_none());
-                send_to(cx, rooms, kind, take(&mut duties.newcomers), looping.map(|p| &p.start));
+                send_to(cx, rooms, kind, take(&mut pending.newcomers), looping.map(|p| &p.start));
             }
-            if cx.now >= duties.answer_at && !duties.askers.is_empty() {
-                duties.answer_at = cx.now + ANSWER_GAP;
-                send_to(cx, rooms, kind, take(&mut duties.askers), self.profile.as_ref());
+            if cx.now >= pending.answer_at && !pending.askers.is_empty() {
+                pending.answer_at = cx.now + ANSWER_GAP;
+                send_to(cx, rooms, kind, take(&mut pending.askers), self.profile.as_ref());
             }
         }
     }
@@ -219,16 +221,17 @@ impl Outbox {
         self.playing.as_ref()?.ends
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
-        let due = self.duties.iter().filter(|duties| duties.connection.is_some()).map(|duties| {
-            let answer_at = (!duties.askers.is_empty()).then_some(duties.answer_at);
-            answer_at.map_or(duties.announce_at, |at| at.min(duties.announce_at))
-        });
+    pub(in crate::rooms) fn deadline(&self) -> Option<Instant> {
+        let due =
+            self.pending.iter().filter(|pending| pending.connection.is_some()).map(|pending| {
+                let answer_at = (!pending.askers.is_empty()).then_some(pending.answer_at);
+                answer_at.map_or(pending.announce_at, |at| at.min(pending.announce_at))
+            });
         due.chain(self.emote_ends()).min()
     }
 }
 
-impl Duties {
+impl PendingSends {
     fn announce_soon(&mut self, now: Instant) {
         self.announce_at = self.announce_at.min(now.max(self.announced_at + GREETING_GAP));
     }

@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::context::{Context, Input};
-use super::event::RoomError;
-use super::io::{ConnectionId, RoomCommand, RoomInput};
-use super::status::RoomState;
-use super::url::Url;
 use crate::identity::Ticket;
+use crate::rooms::context::{Context, Input};
+use crate::rooms::event::RoomError;
+use crate::rooms::io::{ConnectionId, RoomCommand, RoomInput};
+use crate::rooms::status::RoomState;
+use crate::rooms::url::Url;
 use crate::{Address, Instant};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 /// Without this prefix, a server could have us sign a request meant for another.
 const CHALLENGE_PREFIX: &str = "dcl-";
 const MAX_CHALLENGE_BYTES: usize = 256;
@@ -20,18 +20,18 @@ const MAX_FRAME_BYTES: usize = 1 << 20;
 
 /// How one protocol words the handshake.
 #[derive(Debug)]
-pub(super) struct Dialect {
-    pub(super) subprotocol: &'static str,
+pub(in crate::rooms) struct HandshakeCodec {
+    pub(in crate::rooms) subprotocol: &'static str,
     /// The frame that claims an address.
-    pub(super) identify: fn(String) -> Bytes,
+    pub(in crate::rooms) identify: fn(String) -> Bytes,
     /// The frame that carries an auth chain.
-    pub(super) prove: fn(String) -> Bytes,
+    pub(in crate::rooms) prove: fn(String) -> Bytes,
 }
 
 #[derive(Debug)]
-pub(super) struct Socket {
+pub(in crate::rooms) struct Socket {
     id: ConnectionId,
-    dialect: &'static Dialect,
+    codec: &'static HandshakeCodec,
     stage: Stage,
     deadline: Instant,
 }
@@ -46,19 +46,19 @@ enum Stage {
 }
 
 impl Socket {
-    pub(super) fn open(
+    pub(in crate::rooms) fn open(
         cx: &mut Context,
         url: &Url,
-        dialect: &'static Dialect,
+        codec: &'static HandshakeCodec,
         me: Address,
     ) -> Self {
-        let subprotocol = dialect.subprotocol;
+        let subprotocol = codec.subprotocol;
         let id = cx.open(RoomCommand::OpenSocket { url: url.expose(), subprotocol });
-        Self { id, dialect, stage: Stage::Opening(me), deadline: cx.now + PATIENCE }
+        Self { id, codec, stage: Stage::Opening(me), deadline: cx.now + TIMEOUT }
     }
 
     /// Moves the handshake on, and returns a frame from the server if the input was one.
-    pub(super) fn handle<Packet: prost::Message + Default>(
+    pub(in crate::rooms) fn handle<Packet: prost::Message + Default>(
         &mut self,
         cx: &mut Context,
         input: Input<'_>,
@@ -66,7 +66,7 @@ impl Socket {
         match input {
             Input::Io(id, input) if id == self.id => match (input, self.stage) {
                 (RoomInput::Opened, Stage::Opening(me)) => {
-                    self.send(cx, (self.dialect.identify)(me.to_string()));
+                    self.send(cx, (self.codec.identify)(me.to_string()));
                     self.stage = Stage::Identifying;
                 }
                 (RoomInput::Frame(frame), _) => {
@@ -78,10 +78,7 @@ impl Socket {
                 (other, _) => return RoomError::ending(other).map_or(Ok(None), Err),
             },
             Input::Signature(ticket, chain) if self.stage == Stage::Signing(ticket) => {
-                self.send(
-                    cx,
-                    (self.dialect.prove)(chain.as_ref().map_err(Clone::clone)?.to_json()),
-                );
+                self.send(cx, (self.codec.prove)(chain.as_ref().map_err(Clone::clone)?.to_json()));
                 self.stage = Stage::ChallengeSent;
             }
             Input::Timeout if self.deadline().is_some_and(|at| cx.now >= at) => {
@@ -92,7 +89,11 @@ impl Socket {
         Ok(None)
     }
 
-    pub(super) fn challenged(&mut self, cx: &mut Context, text: &str) -> Result<(), RoomError> {
+    pub(in crate::rooms) fn challenged(
+        &mut self,
+        cx: &mut Context,
+        text: &str,
+    ) -> Result<(), RoomError> {
         if self.stage != Stage::Identifying {
             return Err(RoomError::Protocol("a challenge out of turn"));
         }
@@ -103,7 +104,7 @@ impl Socket {
         Ok(())
     }
 
-    pub(super) fn welcomed(&mut self) -> Result<(), RoomError> {
+    pub(in crate::rooms) fn welcomed(&mut self) -> Result<(), RoomError> {
         if self.stage != Stage::ChallengeSent {
             return Err(RoomError::Protocol("a welcome out of turn"));
         }
@@ -111,23 +112,23 @@ impl Socket {
         Ok(())
     }
 
-    pub(super) fn send(&self, cx: &mut Context, frame: Bytes) {
+    pub(in crate::rooms) fn send(&self, cx: &mut Context, frame: Bytes) {
         cx.command(self.id, RoomCommand::SendFrame(frame));
     }
 
-    pub(super) fn id(&self) -> ConnectionId {
+    pub(in crate::rooms) fn id(&self) -> ConnectionId {
         self.id
     }
 
-    pub(super) fn is_welcomed(&self) -> bool {
+    pub(in crate::rooms) fn is_welcomed(&self) -> bool {
         self.stage == Stage::Welcomed
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
+    pub(in crate::rooms) fn deadline(&self) -> Option<Instant> {
         (!self.is_welcomed()).then_some(self.deadline)
     }
 
-    pub(super) fn state(&self) -> RoomState {
+    pub(in crate::rooms) fn state(&self) -> RoomState {
         match self.stage {
             Stage::Opening(_) => RoomState::Connecting,
             Stage::Identifying | Stage::Signing(_) => RoomState::Identifying,

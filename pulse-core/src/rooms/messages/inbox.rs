@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use super::connections::Connections;
-use super::context::{Context, Notice};
-use super::event::{RoomEvent, RoomKind, SendError};
 use super::outbox::{Outbox, send};
-use super::rfc4::{CompressedLayout, Decoder, Message, Recipients, Sender};
-use super::wishes::Wishes;
 use crate::link::Delivery;
+use crate::rooms::connect::Connections;
+use crate::rooms::context::{Context, Notice};
+use crate::rooms::desired::Desired;
+use crate::rooms::event::{RoomEvent, RoomKind, SendError};
+use crate::rooms::rfc4::{CompressedLayout, Decoder, Message, Recipients, Sender};
 use crate::{Address, Instant, ParcelGrid};
 
 /// How many lines and reactions one room may lag behind the other.
@@ -20,9 +20,9 @@ const ASK_INTERVAL: Duration = Duration::from_secs(5);
 const MAX_UNANSWERED: u32 = 3;
 
 #[derive(Debug, Default)]
-pub(super) struct Inbox {
-    pub(super) layout: CompressedLayout,
-    pub(super) grid: ParcelGrid,
+pub(in crate::rooms) struct Inbox {
+    pub(in crate::rooms) layout: CompressedLayout,
+    pub(in crate::rooms) grid: ParcelGrid,
     /// The players in at least one room.
     peers: BTreeMap<Address, Peer>,
 }
@@ -44,10 +44,10 @@ struct Asking {
 }
 
 impl Inbox {
-    pub(super) fn drain(
+    pub(in crate::rooms) fn drain(
         &mut self,
         cx: &mut Context,
-        wishes: &Wishes,
+        desired: &Desired,
         rooms: &Connections,
         outbox: &mut Outbox,
     ) {
@@ -69,7 +69,7 @@ impl Inbox {
                 }
                 Notice::Packet(sender, packet) => {
                     let Some(message) = self.decode(cx, sender, &packet) else { continue };
-                    let arrival = Arrival { wishes, rooms, room, sender };
+                    let arrival = Arrival { desired, rooms, room, sender };
                     if let Some(event) = self.admit(cx, outbox, arrival, message) {
                         cx.emit_holding(packet.len(), event);
                     }
@@ -116,7 +116,7 @@ impl Inbox {
         arrival: Arrival<'_>,
         message: Message,
     ) -> Option<RoomEvent> {
-        let Arrival { wishes, rooms, room, sender } = arrival;
+        let Arrival { desired, rooms, room, sender } = arrival;
         if !arrival.may_carry(&message) {
             cx.counters.untrusted += 1;
             return None;
@@ -138,7 +138,7 @@ impl Inbox {
                 true
             }
             Message::ProfileRequest { address: whose, .. } => {
-                if wishes.identity == Some(*whose) {
+                if desired.identity == Some(*whose) {
                     outbox.owe_profile(room, sender);
                 }
                 false
@@ -154,7 +154,7 @@ impl Inbox {
     }
 
     /// Asks for a profile whatever we have seen of it, and lets the answer through.
-    pub(super) fn request_profile(
+    pub(in crate::rooms) fn request_profile(
         &mut self,
         cx: &mut Context,
         rooms: &Connections,
@@ -170,7 +170,7 @@ impl Inbox {
 /// Where a message came from.
 #[derive(Clone, Copy)]
 struct Arrival<'a> {
-    wishes: &'a Wishes,
+    desired: &'a Desired,
     rooms: &'a Connections,
     room: RoomKind,
     sender: Sender,
@@ -181,7 +181,7 @@ impl Arrival<'_> {
         match (message, self.sender.player()) {
             (Message::Scene(scene), _) => {
                 self.room == self.rooms.scene_carrier()
-                    && self.wishes.scene_id() == Some(&scene.scene_id)
+                    && self.desired.scene_id() == Some(&scene.scene_id)
             }
             (Message::ProfileResponse(profile), Some(player)) => profile.describes(player),
             (_, player) => player.is_some(),

@@ -4,25 +4,25 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::adapter::{Adapter, AdapterError, Route};
-use super::context::{Context, Input, backoff};
-use super::event::{Part, RoomError, RoomKind};
-use super::fetch::{Fetch, adapter_in, explanation};
-use super::io::{ConnectionId, LeaveReason};
-use super::livekit::LiveKitRoom;
-use super::room::Room;
-use super::status::RoomState;
-use super::wishes::Wishes;
-use super::ws_room::WsRoom;
 use crate::Instant;
+use crate::rooms::adapter::{Adapter, AdapterError, Route};
+use crate::rooms::context::{Context, Input, backoff};
+use crate::rooms::desired::Desired;
+use crate::rooms::event::{Part, RoomError, RoomKind};
+use crate::rooms::io::{ConnectionId, LeaveReason};
+use crate::rooms::status::RoomState;
+use crate::rooms::transport::LiveKitRoom;
+use crate::rooms::transport::Room;
+use crate::rooms::transport::WsRoom;
+use crate::rooms::transport::{Fetch, adapter_in, explanation};
 
 const QUICK_RETRY: Duration = Duration::from_secs(1);
 const SLOW_RETRY: Duration = Duration::from_secs(5);
 const MAX_LOGINS: u32 = 3;
 
-/// Which room a keeper is for, and how to get there.
+/// Which room a supervisor is for, and how to get there.
 #[derive(Debug)]
-pub(super) enum Goal {
+pub(in crate::rooms) enum RoomTarget {
     Main(Route),
     Island {
         id: String,
@@ -33,24 +33,24 @@ pub(super) enum Goal {
     Attached(RoomKind),
 }
 
-/// What a keeper cannot deal with by itself.
+/// What a supervisor cannot deal with by itself.
 #[derive(Debug)]
-pub(super) enum Escalation {
+pub(in crate::rooms) enum Escalation {
     Kicked(RoomError),
     /// The realm's login led to Archipelago, or offline.
     Rerouted(Route),
 }
 
-/// What a keeper reads of the session.
+/// What a supervisor reads of the session.
 #[derive(Clone, Copy)]
-pub(super) struct View<'a> {
-    pub(super) wishes: &'a Wishes,
-    pub(super) realm_name: &'a str,
+pub(in crate::rooms) struct View<'a> {
+    pub(in crate::rooms) desired: &'a Desired,
+    pub(in crate::rooms) realm_name: &'a str,
 }
 
 #[derive(Debug)]
-pub(super) struct Keeper {
-    goal: Goal,
+pub(in crate::rooms) struct RoomSupervisor {
+    target: RoomTarget,
     phase: Phase,
     /// Attempts in a row that never connected.
     failures: u32,
@@ -70,19 +70,19 @@ enum Phase {
     Over(RoomState),
 }
 
-impl Keeper {
-    pub(super) fn start(cx: &mut Context, view: View<'_>, goal: Goal) -> Self {
-        let mut keeper = Self { goal, phase: Phase::Parked, failures: 0 };
-        keeper.attempt(cx, view);
-        keeper
+impl RoomSupervisor {
+    pub(in crate::rooms) fn start(cx: &mut Context, view: View<'_>, target: RoomTarget) -> Self {
+        let mut supervisor = Self { target, phase: Phase::Parked, failures: 0 };
+        supervisor.attempt(cx, view);
+        supervisor
     }
 
-    pub(super) fn attach(kind: RoomKind, id: ConnectionId) -> Self {
+    pub(in crate::rooms) fn attach(kind: RoomKind, id: ConnectionId) -> Self {
         let phase = Phase::InRoom(Room::LiveKit(LiveKitRoom::attach(kind, id)));
-        Self { goal: Goal::Attached(kind), phase, failures: 0 }
+        Self { target: RoomTarget::Attached(kind), phase, failures: 0 }
     }
 
-    pub(super) fn handle(
+    pub(in crate::rooms) fn handle(
         &mut self,
         cx: &mut Context,
         view: View<'_>,
@@ -92,15 +92,16 @@ impl Keeper {
             Phase::Waiting(until) if cx.now >= *until => self.attempt(cx, view),
             Phase::LoggingIn { fetch, logins } => {
                 let logins = *logins;
-                match (fetch.handle(cx, input)?.and_then(|answer| route_in(&answer)), &self.goal) {
-                    (Ok(route @ (Route::Archipelago(_) | Route::Offline)), Goal::Main(_)) => {
+                match (fetch.handle(cx, input)?.and_then(|answer| route_in(&answer)), &self.target)
+                {
+                    (Ok(route @ (Route::Archipelago(_) | Route::Offline)), RoomTarget::Main(_)) => {
                         return Some(Escalation::Rerouted(route));
                     }
                     (Ok(route), _) => self.follow(cx, view, route, logins),
                     (Err(error), _) => self.fail(cx, error),
                 }
             }
-            Phase::InRoom(room) => match room.handle(cx, input, view.wishes.identity) {
+            Phase::InRoom(room) => match room.handle(cx, input, view.desired.identity) {
                 Ok(()) => self.note_progress(),
                 Err(kick @ RoomError::Kicked(_)) => return Some(Escalation::Kicked(kick)),
                 Err(error) => self.fail(cx, error),
@@ -118,18 +119,18 @@ impl Keeper {
 
     fn follow(&mut self, cx: &mut Context, view: View<'_>, route: Route, logins: u32) {
         let kind = self.kind();
-        self.phase = match (route, view.wishes.identity) {
+        self.phase = match (route, view.desired.identity) {
             (Route::SignedLogin(_), _) if logins >= MAX_LOGINS => {
                 return self.fail(cx, AdapterError::TooDeep.into());
             }
             (Route::SignedLogin(url), _) => {
-                let metadata = view.wishes.login_metadata(kind, view.realm_name, &url);
+                let metadata = view.desired.login_metadata(kind, view.realm_name, &url);
                 Phase::LoggingIn {
                     fetch: Fetch::signed_post(cx, url, &metadata),
                     logins: logins + 1,
                 }
             }
-            (Route::LiveKit(..), _) if view.wishes.livekit_off => Phase::Parked,
+            (Route::LiveKit(..), _) if view.desired.livekit_off => Phase::Parked,
             (Route::LiveKit(url, token), _) => {
                 Phase::InRoom(Room::LiveKit(LiveKitRoom::join(cx, kind, &url, token)))
             }
@@ -172,22 +173,22 @@ impl Keeper {
     /// The pause before the next attempt, or the state to stay in if there is to be none.
     fn pause_after(&self, error: &RoomError, was_connected: bool) -> Result<Duration, RoomState> {
         use LeaveReason::{Removed, Unauthorized};
-        match (error, &self.goal) {
+        match (error, &self.target) {
             (RoomError::Banned | RoomError::Left(Removed) | RoomError::Http { status: 403, .. }, _)
             // A token given once and for all has no successor.
-            | (RoomError::Left(Unauthorized), Goal::Main(Route::LiveKit(..))) => {
+            | (RoomError::Left(Unauthorized), RoomTarget::Main(Route::LiveKit(..))) => {
                 Err(RoomState::Refused)
             }
-            (_, Goal::Attached(_)) => Err(RoomState::Disconnected),
-            (_, Goal::Main(Route::WsRoom(_))) => Ok(QUICK_RETRY),
-            (_, Goal::Island { .. }) if was_connected => Ok(QUICK_RETRY),
-            (_, Goal::Island { .. } | Goal::Main(_)) => Ok(SLOW_RETRY),
-            (_, Goal::Scene(_)) => Ok(backoff(self.failures)),
+            (_, RoomTarget::Attached(_)) => Err(RoomState::Disconnected),
+            (_, RoomTarget::Main(Route::WsRoom(_))) => Ok(QUICK_RETRY),
+            (_, RoomTarget::Island { .. }) if was_connected => Ok(QUICK_RETRY),
+            (_, RoomTarget::Island { .. } | RoomTarget::Main(_)) => Ok(SLOW_RETRY),
+            (_, RoomTarget::Scene(_)) => Ok(backoff(self.failures)),
         }
     }
 
     /// Takes a new way into the same room. A connection in use or under way is kept.
-    pub(super) fn renew(&mut self, cx: &mut Context, view: View<'_>, fresh: Route) {
+    pub(in crate::rooms) fn renew(&mut self, cx: &mut Context, view: View<'_>, fresh: Route) {
         if let Some(route) = self.route_mut() {
             *route = fresh;
         }
@@ -198,20 +199,20 @@ impl Keeper {
     }
 
     /// Leaves or re-enters a LiveKit room as the switch now stands.
-    pub(super) fn follow_switch(&mut self, cx: &mut Context, view: View<'_>) {
-        match (&self.phase, view.wishes.livekit_off) {
+    pub(in crate::rooms) fn follow_switch(&mut self, cx: &mut Context, view: View<'_>) {
+        match (&self.phase, view.desired.livekit_off) {
             (Phase::InRoom(Room::LiveKit(_)), true) => self.park(cx),
             (Phase::Parked, false) => self.attempt(cx, view),
             _ => {}
         }
     }
 
-    pub(super) fn park(&mut self, cx: &mut Context) {
+    pub(in crate::rooms) fn park(&mut self, cx: &mut Context) {
         self.close(cx);
         self.phase = Phase::Parked;
     }
 
-    pub(super) fn close(&self, cx: &mut Context) {
+    pub(in crate::rooms) fn close(&self, cx: &mut Context) {
         match &self.phase {
             Phase::LoggingIn { fetch, .. } => fetch.close(cx),
             Phase::InRoom(room) => room.close(cx, self.kind()),
@@ -220,37 +221,39 @@ impl Keeper {
     }
 
     fn route_mut(&mut self) -> Option<&mut Route> {
-        match &mut self.goal {
-            Goal::Main(route) | Goal::Island { route, .. } | Goal::Scene(route) => Some(route),
-            Goal::Attached(_) => None,
+        match &mut self.target {
+            RoomTarget::Main(route)
+            | RoomTarget::Island { route, .. }
+            | RoomTarget::Scene(route) => Some(route),
+            RoomTarget::Attached(_) => None,
         }
     }
 
     fn kind(&self) -> RoomKind {
-        match self.goal {
-            Goal::Main(_) | Goal::Island { .. } => RoomKind::Realm,
-            Goal::Scene(_) => RoomKind::Scene,
-            Goal::Attached(kind) => kind,
+        match self.target {
+            RoomTarget::Main(_) | RoomTarget::Island { .. } => RoomKind::Realm,
+            RoomTarget::Scene(_) => RoomKind::Scene,
+            RoomTarget::Attached(kind) => kind,
         }
     }
 
-    pub(super) fn island(&self) -> Option<&str> {
-        if let Goal::Island { id, .. } = &self.goal { Some(id) } else { None }
+    pub(in crate::rooms) fn island(&self) -> Option<&str> {
+        if let RoomTarget::Island { id, .. } = &self.target { Some(id) } else { None }
     }
 
-    pub(super) fn is_attached(&self) -> bool {
-        matches!(self.goal, Goal::Attached(_))
+    pub(in crate::rooms) fn is_attached(&self) -> bool {
+        matches!(self.target, RoomTarget::Attached(_))
     }
 
-    pub(super) fn failures(&self) -> u32 {
+    pub(in crate::rooms) fn failures(&self) -> u32 {
         self.failures
     }
 
-    pub(super) fn room(&self) -> Option<&Room> {
+    pub(in crate::rooms) fn room(&self) -> Option<&Room> {
         if let Phase::InRoom(room) = &self.phase { Some(room) } else { None }
     }
 
-    pub(super) fn state(&self) -> RoomState {
+    pub(in crate::rooms) fn state(&self) -> RoomState {
         match &self.phase {
             Phase::Waiting(_) => RoomState::Disconnected,
             Phase::LoggingIn { .. } => RoomState::Connecting,
@@ -260,7 +263,7 @@ impl Keeper {
         }
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
+    pub(in crate::rooms) fn deadline(&self) -> Option<Instant> {
         match &self.phase {
             Phase::Waiting(until) => Some(*until),
             Phase::LoggingIn { fetch, .. } => Some(fetch.deadline()),

@@ -1,15 +1,15 @@
 //! Tells the application when a room's state, or the scene's ability to talk, has changed.
 
-use super::connections::Connections;
-use super::context::Context;
-use super::event::{RoomEvent, RoomKind};
-use super::io::ConnectionId;
-use super::status::RoomState;
-use super::wishes::Wishes;
+use crate::rooms::connect::Connections;
+use crate::rooms::context::Context;
+use crate::rooms::desired::Desired;
+use crate::rooms::event::{RoomEvent, RoomKind};
+use crate::rooms::io::ConnectionId;
+use crate::rooms::status::RoomState;
 
 /// What the application was last told.
 #[derive(Debug, Default)]
-pub(super) struct Reporter {
+pub(in crate::rooms) struct Reporter {
     states: [RoomState; 2],
     /// A scene asks for its state again only after hearing false, so a new connection counts as
     /// a change even for the same scene.
@@ -17,7 +17,12 @@ pub(super) struct Reporter {
 }
 
 impl Reporter {
-    pub(super) fn report(&mut self, cx: &mut Context, wishes: &Wishes, rooms: &Connections) {
+    pub(in crate::rooms) fn report(
+        &mut self,
+        cx: &mut Context,
+        desired: &Desired,
+        rooms: &Connections,
+    ) {
         for &room in RoomKind::ALL {
             let state = rooms.state(room);
             if std::mem::replace(&mut self.states[room as usize], state) != state {
@@ -25,7 +30,7 @@ impl Reporter {
             }
         }
         let carrier = rooms.connected(rooms.scene_carrier());
-        let ready = wishes.scene_id().zip(carrier.map(|room| room.id()));
+        let ready = desired.scene_id().zip(carrier.map(|room| room.id()));
         if self.ready.as_ref().map(|(scene, id)| (scene.as_str(), *id)) == ready {
             return;
         }

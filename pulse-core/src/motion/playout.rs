@@ -1,7 +1,7 @@
 //! The adaptive buffer: how far behind its sender an avatar is drawn. Spans are in seconds.
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Pace {
+pub(super) struct PlayoutDelay {
     interval: f32,
     jitter: f32,
     delay: f32,
@@ -9,13 +9,13 @@ pub(super) struct Pace {
     gain: f32,
 }
 
-impl Default for Pace {
+impl Default for PlayoutDelay {
     fn default() -> Self {
         Self { interval: 0.1, jitter: 0.0, delay: 0.15, gain: 1.0 }
     }
 }
 
-impl Pace {
+impl PlayoutDelay {
     /// The share by which playback may run fast or slow while the delay adapts.
     const SLEW: f32 = 0.08;
     const SETTLED_GAIN: f32 = 0.125;
@@ -30,7 +30,7 @@ impl Pace {
     }
 
     /// How long a moving sender may be silent before it counts as idle.
-    pub(super) fn patience(&self) -> f32 {
+    pub(super) fn idle_timeout(&self) -> f32 {
         (2.5 * self.interval).max(0.3)
     }
 

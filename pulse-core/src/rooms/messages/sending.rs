@@ -1,10 +1,10 @@
 //! The methods of [`Rooms`] that speak.
 
 use super::outbox::send;
-use super::rfc4::{
+use crate::rooms::rfc4::{
     ChatReaction, Message, PacketError, ProfileResponse, Reaction, Recipients, SceneMessage,
 };
-use super::{RoomKind, Rooms, SendError};
+use crate::rooms::{RoomKind, Rooms, SendError};
 use crate::{Address, AvatarState, Emote, Instant};
 
 /// A send succeeds if at least one of its rooms is connected. A room that is reconnecting still takes
@@ -57,7 +57,7 @@ impl Rooms {
         emoji: i32,
         message_id: &str,
     ) -> Result<(), SendError> {
-        let reaction = ChatReaction::new(emoji, message_id, self.wishes.identity);
+        let reaction = ChatReaction::new(emoji, message_id, self.desired.identity);
         self.broadcast(now, RoomKind::ALL, &Message::ChatReaction(reaction))
     }
 
@@ -68,7 +68,7 @@ impl Rooms {
         message: SceneMessage,
         recipients: &Recipients,
     ) -> Result<(), SendError> {
-        if self.wishes.scene_id() != Some(&message.scene_id) {
+        if self.desired.scene_id() != Some(&message.scene_id) {
             return Err(SendError::NotConnected);
         }
         self.change(now, |Self { cx, connections, .. }| {

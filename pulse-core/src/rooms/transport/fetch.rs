@@ -4,20 +4,20 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::context::{Context, Input};
-use super::event::RoomError;
-use super::io::{ConnectionId, RoomCommand, RoomInput};
-use super::url::Url;
 use crate::Instant;
 use crate::identity::{SignedFetch, Ticket};
+use crate::rooms::context::{Context, Input};
+use crate::rooms::event::RoomError;
+use crate::rooms::io::{ConnectionId, RoomCommand, RoomInput};
+use crate::rooms::url::Url;
 use crate::text::{Secret, excerpt};
 
 /// Covers the signature too, and so keeps a signed request inside the minute it is good for.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_BODY_BYTES: usize = 1 << 20;
 
 #[derive(Debug)]
-pub(super) struct Fetch {
+pub(in crate::rooms) struct Fetch {
     stage: Stage,
     deadline: Instant,
 }
@@ -29,19 +29,19 @@ enum Stage {
 }
 
 impl Fetch {
-    pub(super) fn get(cx: &mut Context, url: &Url) -> Self {
+    pub(in crate::rooms) fn get(cx: &mut Context, url: &Url) -> Self {
         let id = cx.open(RoomCommand::Http { method: "GET", url: url.expose(), headers: vec![] });
-        Self { stage: Stage::Sent(id), deadline: cx.now + PATIENCE }
+        Self { stage: Stage::Sent(id), deadline: cx.now + TIMEOUT }
     }
 
-    pub(super) fn signed_post(cx: &mut Context, url: Url, metadata: &str) -> Self {
+    pub(in crate::rooms) fn signed_post(cx: &mut Context, url: Url, metadata: &str) -> Self {
         let request = SignedFetch::new("POST", url.path(), metadata, cx.unix_time());
         let ticket = cx.request_signature(request.payload());
-        Self { stage: Stage::Signing { ticket, request, url }, deadline: cx.now + PATIENCE }
+        Self { stage: Stage::Signing { ticket, request, url }, deadline: cx.now + TIMEOUT }
     }
 
     /// The outcome, once there is one. The fetch is then over and closed.
-    pub(super) fn handle(
+    pub(in crate::rooms) fn handle(
         &mut self,
         cx: &mut Context,
         input: Input<'_>,
@@ -73,11 +73,11 @@ impl Fetch {
         }
     }
 
-    pub(super) fn deadline(&self) -> Instant {
+    pub(in crate::rooms) fn deadline(&self) -> Instant {
         self.deadline
     }
 
-    pub(super) fn close(&self, cx: &mut Context) {
+    pub(in crate::rooms) fn close(&self, cx: &mut Context) {
         if let Stage::Sent(id) = self.stage {
             cx.close(id);
         }
@@ -98,12 +98,12 @@ fn read(status: u16, retry_after: Option<Duration>, body: &[u8]) -> Result<Value
 }
 
 /// What a refusal says of itself.
-pub(super) fn explanation(answer: &Value) -> String {
+pub(in crate::rooms) fn explanation(answer: &Value) -> String {
     excerpt(answer["message"].as_str().or(answer["error"].as_str()).unwrap_or("no reason given"))
 }
 
 /// The adapter string in a login's answer, or in the `comms` of an `/about`.
-pub(super) fn adapter_in(object: &Value) -> Option<&str> {
+pub(in crate::rooms) fn adapter_in(object: &Value) -> Option<&str> {
     let mut given = ["adapter", "fixedAdapter"].into_iter().filter_map(|key| object[key].as_str());
     given.find(|text| !text.is_empty())
 }

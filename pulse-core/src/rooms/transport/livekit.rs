@@ -6,26 +6,26 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::context::{Context, Input, Notice};
-use super::event::{RoomError, RoomEvent, RoomKind};
-use super::io::{ConnectionId, RoomCommand, RoomInput};
-use super::rfc4::{Recipients, Sender};
 use super::room::MAX_MEMBERS;
-use super::status::RoomState;
-use super::url::Url;
 use crate::link::Delivery;
+use crate::rooms::context::{Context, Input, Notice};
+use crate::rooms::event::{RoomError, RoomEvent, RoomKind};
+use crate::rooms::io::{ConnectionId, RoomCommand, RoomInput};
+use crate::rooms::rfc4::{Recipients, Sender};
+use crate::rooms::status::RoomState;
+use crate::rooms::url::Url;
 use crate::text::Secret;
 use crate::{Address, Instant};
 
-const JOIN_PATIENCE: Duration = Duration::from_secs(30);
-const RECONNECT_PATIENCE: Duration = Duration::from_secs(60);
+const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
+const RECONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 /// The server lists a newcomer up to 3 s after their first data. One it never lists is a straggler
 /// from someone who has left, and no leave will come for them.
 const UNLISTED_LIFETIME: Duration = Duration::from_secs(10);
 const MAX_METADATA_BYTES: usize = 64 * 1024;
 
 #[derive(Debug)]
-pub(super) struct LiveKitRoom {
+pub(in crate::rooms) struct LiveKitRoom {
     kind: RoomKind,
     id: ConnectionId,
     state: RoomState,
@@ -45,12 +45,17 @@ struct Member {
 }
 
 impl LiveKitRoom {
-    pub(super) fn join(cx: &mut Context, kind: RoomKind, url: &Url, token: Secret) -> Self {
+    pub(in crate::rooms) fn join(
+        cx: &mut Context,
+        kind: RoomKind,
+        url: &Url,
+        token: Secret,
+    ) -> Self {
         let id = cx.open(RoomCommand::JoinRoom { url: url.expose(), token });
-        Self { is_attached: false, give_up: Some(cx.now + JOIN_PATIENCE), ..Self::attach(kind, id) }
+        Self { is_attached: false, give_up: Some(cx.now + JOIN_TIMEOUT), ..Self::attach(kind, id) }
     }
 
-    pub(super) fn attach(kind: RoomKind, id: ConnectionId) -> Self {
+    pub(in crate::rooms) fn attach(kind: RoomKind, id: ConnectionId) -> Self {
         Self {
             kind,
             id,
@@ -63,7 +68,7 @@ impl LiveKitRoom {
         }
     }
 
-    pub(super) fn handle(
+    pub(in crate::rooms) fn handle(
         &mut self,
         cx: &mut Context,
         input: Input<'_>,
@@ -78,7 +83,7 @@ impl LiveKitRoom {
             RoomInput::Opened => (self.state, self.give_up) = (RoomState::Connected, None),
             RoomInput::Reconnecting if self.state == RoomState::Connected => {
                 self.state = RoomState::Reconnecting;
-                self.give_up = (!self.is_attached).then_some(cx.now + RECONNECT_PATIENCE);
+                self.give_up = (!self.is_attached).then_some(cx.now + RECONNECT_TIMEOUT);
             }
             RoomInput::Participant { identity, metadata } => {
                 if let Some(sender) = self.admit(cx, identity, me, true)
@@ -161,7 +166,7 @@ impl LiveKitRoom {
         Ok(())
     }
 
-    pub(super) fn send(
+    pub(in crate::rooms) fn send(
         &self,
         cx: &mut Context,
         delivery: Delivery,
@@ -181,23 +186,23 @@ impl LiveKitRoom {
         }
     }
 
-    pub(super) fn take_fresh_token(&mut self) -> Option<Secret> {
+    pub(in crate::rooms) fn take_fresh_token(&mut self) -> Option<Secret> {
         self.fresh_token.take()
     }
 
-    pub(super) fn id(&self) -> ConnectionId {
+    pub(in crate::rooms) fn id(&self) -> ConnectionId {
         self.id
     }
 
-    pub(super) fn state(&self) -> RoomState {
+    pub(in crate::rooms) fn state(&self) -> RoomState {
         self.state
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
+    pub(in crate::rooms) fn deadline(&self) -> Option<Instant> {
         self.give_up.into_iter().chain(self.next_sweep).min()
     }
 
-    pub(super) fn members(&self) -> impl Iterator<Item = Sender> {
+    pub(in crate::rooms) fn members(&self) -> impl Iterator<Item = Sender> {
         self.members.keys().copied()
     }
 }

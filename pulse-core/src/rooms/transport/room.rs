@@ -2,28 +2,28 @@
 
 use bytes::Bytes;
 
-use super::context::{Context, Input, Notice};
-use super::event::{RoomError, RoomKind};
-use super::io::ConnectionId;
 use super::livekit::LiveKitRoom;
-use super::rfc4::{PacketError, Recipients};
-use super::status::{RoomState, RoomType};
 use super::ws_room::WsRoom;
 use crate::link::Delivery;
+use crate::rooms::context::{Context, Input, Notice};
+use crate::rooms::event::{RoomError, RoomKind};
+use crate::rooms::io::ConnectionId;
+use crate::rooms::rfc4::{PacketError, Recipients};
+use crate::rooms::status::{RoomState, RoomType};
 use crate::{Address, Instant};
 
 /// Members beyond this many are ignored.
-pub(super) const MAX_MEMBERS: usize = 4096;
+pub(in crate::rooms) const MAX_MEMBERS: usize = 4096;
 
 #[derive(Debug)]
-pub(super) enum Room {
+pub(in crate::rooms) enum Room {
     LiveKit(LiveKitRoom),
     Ws(WsRoom),
 }
 
 impl Room {
     /// After an error the stay is over, and the caller closes it.
-    pub(super) fn handle(
+    pub(in crate::rooms) fn handle(
         &mut self,
         cx: &mut Context,
         input: Input<'_>,
@@ -35,7 +35,7 @@ impl Room {
         }
     }
 
-    pub(super) fn send(
+    pub(in crate::rooms) fn send(
         &self,
         cx: &mut Context,
         delivery: Delivery,
@@ -52,7 +52,7 @@ impl Room {
     }
 
     /// Leaves the room, so that everyone in it leaves us.
-    pub(super) fn close(&self, cx: &mut Context, kind: RoomKind) {
+    pub(in crate::rooms) fn close(&self, cx: &mut Context, kind: RoomKind) {
         cx.close(self.id());
         let left = |sender| (kind, Notice::Left(sender));
         match self {
@@ -61,28 +61,28 @@ impl Room {
         }
     }
 
-    pub(super) fn id(&self) -> ConnectionId {
+    pub(in crate::rooms) fn id(&self) -> ConnectionId {
         match self {
             Self::LiveKit(room) => room.id(),
             Self::Ws(room) => room.socket().id(),
         }
     }
 
-    pub(super) fn state(&self) -> RoomState {
+    pub(in crate::rooms) fn state(&self) -> RoomState {
         match self {
             Self::LiveKit(room) => room.state(),
             Self::Ws(room) => room.socket().state(),
         }
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
+    pub(in crate::rooms) fn deadline(&self) -> Option<Instant> {
         match self {
             Self::LiveKit(room) => room.deadline(),
             Self::Ws(room) => room.socket().deadline(),
         }
     }
 
-    pub(super) fn room_type(&self) -> RoomType {
+    pub(in crate::rooms) fn room_type(&self) -> RoomType {
         match self {
             Self::LiveKit(_) => RoomType::LiveKit,
             Self::Ws(_) => RoomType::WebSocket,

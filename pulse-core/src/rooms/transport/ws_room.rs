@@ -7,17 +7,17 @@ use prost::Message as _;
 use pulse_proto::rfc5::ws_packet::Message as Frame;
 use pulse_proto::rfc5::{self as wire, WsPacket};
 
-use super::context::{Context, Input, Notice};
-use super::event::{RoomError, RoomKind};
-use super::rfc4::{PacketError, Recipients, Sender};
 use super::room::MAX_MEMBERS;
-use super::socket::{Dialect, Socket};
-use super::url::Url;
+use super::socket::{HandshakeCodec, Socket};
 use crate::Address;
 use crate::link::Delivery;
+use crate::rooms::context::{Context, Input, Notice};
+use crate::rooms::event::{RoomError, RoomKind};
+use crate::rooms::rfc4::{PacketError, Recipients, Sender};
+use crate::rooms::url::Url;
 use crate::text::excerpt;
 
-const DIALECT: Dialect = Dialect {
+const HANDSHAKE: HandshakeCodec = HandshakeCodec {
     subprotocol: "rfc5",
     identify: |address| frame(Frame::PeerIdentification(wire::WsIdentification { address })),
     prove: |auth_chain_json| {
@@ -30,7 +30,7 @@ fn frame(message: Frame) -> Bytes {
 }
 
 #[derive(Debug)]
-pub(super) struct WsRoom {
+pub(in crate::rooms) struct WsRoom {
     kind: RoomKind,
     me: Address,
     socket: Socket,
@@ -39,11 +39,15 @@ pub(super) struct WsRoom {
 }
 
 impl WsRoom {
-    pub(super) fn open(cx: &mut Context, kind: RoomKind, url: &Url, me: Address) -> Self {
-        Self { kind, me, socket: Socket::open(cx, url, &DIALECT, me), members: BTreeMap::new() }
+    pub(in crate::rooms) fn open(cx: &mut Context, kind: RoomKind, url: &Url, me: Address) -> Self {
+        Self { kind, me, socket: Socket::open(cx, url, &HANDSHAKE, me), members: BTreeMap::new() }
     }
 
-    pub(super) fn handle(&mut self, cx: &mut Context, input: Input<'_>) -> Result<(), RoomError> {
+    pub(in crate::rooms) fn handle(
+        &mut self,
+        cx: &mut Context,
+        input: Input<'_>,
+    ) -> Result<(), RoomError> {
         match self.socket.handle::<WsPacket>(cx, input)?.and_then(|packet| packet.message) {
             Some(Frame::ChallengeMessage(asked)) => {
                 self.socket.challenged(cx, &asked.challenge_to_sign)?;
@@ -103,7 +107,7 @@ impl WsRoom {
         }
     }
 
-    pub(super) fn send(
+    pub(in crate::rooms) fn send(
         &self,
         cx: &mut Context,
         delivery: Delivery,
@@ -119,11 +123,11 @@ impl WsRoom {
         Ok(())
     }
 
-    pub(super) fn socket(&self) -> &Socket {
+    pub(in crate::rooms) fn socket(&self) -> &Socket {
         &self.socket
     }
 
-    pub(super) fn members(&self) -> impl Iterator<Item = Sender> {
+    pub(in crate::rooms) fn members(&self) -> impl Iterator<Item = Sender> {
         self.members.values().map(|&address| address.into())
     }
 }

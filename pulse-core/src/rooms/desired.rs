@@ -22,7 +22,7 @@ impl CurrentScene {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Wishes {
+pub(super) struct Desired {
     pub(super) identity: Option<Address>,
     pub(super) is_guest: bool,
     pub(super) realm: Option<Realm>,
@@ -58,7 +58,7 @@ struct SceneLogin<'a> {
     parcel: String,
 }
 
-impl Wishes {
+impl Desired {
     pub(super) fn scene_id(&self) -> Option<&str> {
         self.scene.as_ref().map(|scene| scene.id.as_str())
     }

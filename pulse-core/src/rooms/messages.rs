@@ -1,0 +1,10 @@
+//! The top layer: what is said and heard in whichever rooms are connected.
+
+mod inbox;
+mod outbox;
+mod reporter;
+mod sending;
+
+pub(super) use inbox::Inbox;
+pub(super) use outbox::Outbox;
+pub(super) use reporter::Reporter;

@@ -1,0 +1,13 @@
+//! The lowest layer: one HTTP request, one WebSocket or one stay in a room. Nothing here retries.
+
+mod fetch;
+mod livekit;
+mod room;
+mod socket;
+mod ws_room;
+
+pub(super) use fetch::{Fetch, adapter_in, explanation};
+pub(super) use livekit::LiveKitRoom;
+pub(super) use room::Room;
+pub(super) use socket::{HandshakeCodec, Socket};
+pub(super) use ws_room::WsRoom;
