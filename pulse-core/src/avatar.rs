@@ -48,6 +48,11 @@ impl AvatarState {
     pub fn at(position: [f32; 3]) -> Self {
         Self { position, grounded: true, ..Self::default() }
     }
+
+    /// Whether the avatar is in the air because it jumped, rather than because it fell.
+    pub fn is_jumping(&self) -> bool {
+        !self.grounded && self.jump_count > 0
+    }
 }
 
 /// The state of an avatar's glider.
@@ -92,11 +97,53 @@ impl From<Glide> for i32 {
 }
 
 /// An emote: which clip, for how long and on which bones.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Emote {
     id: String,
     duration: Option<Duration>,
     mask: Option<i32>,
+    pub(crate) length: ClipLength,
+}
+
+/// How long an emote plays, as its performer announced it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ClipLength {
+    Unknown,
+    Loop,
+    Once(Duration),
+}
+
+/// Only some transports carry the announced length, and it is the same emote without it.
+impl PartialEq for Emote {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.id, self.duration, self.mask) == (&other.id, other.duration, other.mask)
+    }
+}
+
+/// How an emote came to an end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EmoteEnd {
+    /// A one-shot played to its end.
+    Finished,
+    /// It was stopped or replaced.
+    #[default]
+    Interrupted,
+}
+
+impl EmoteEnd {
+    /// An engine's clip and the announced duration rarely end on the same frame.
+    const SLACK: Duration = Duration::from_millis(100);
+
+    /// How a clip ends that is stopped after playing for `elapsed`.
+    pub(crate) fn after(elapsed: Duration, length: ClipLength) -> Self {
+        match length {
+            ClipLength::Once(length) if elapsed >= length.saturating_sub(Self::SLACK) => {
+                Self::Finished
+            }
+            _ => Self::Interrupted,
+        }
+    }
 }
 
 impl Emote {
@@ -105,7 +152,7 @@ impl Emote {
 
     /// A full-body emote that plays until it is stopped. `id` is a URN or a built-in name.
     pub fn new(id: impl Into<String>) -> Self {
-        Self { id: id.into(), duration: None, mask: None }
+        Self { id: id.into(), duration: None, mask: None, length: ClipLength::Unknown }
     }
 
     /// Makes it a one-shot that ends by itself.
@@ -135,5 +182,16 @@ impl Emote {
     /// The bone mask, or `None` for the full body.
     pub fn mask(&self) -> Option<i32> {
         self.mask
+    }
+
+    /// Whether a remote player's emote loops, if they said so. The protocols have no field for it:
+    /// only clients built on these crates say so, and only through a room.
+    pub fn is_looping(&self) -> Option<bool> {
+        (self.length != ClipLength::Unknown).then_some(self.length == ClipLength::Loop)
+    }
+
+    /// Our own emote as others are told of it: without a duration it loops.
+    pub(crate) fn announced(self) -> Self {
+        Self { length: self.duration.map_or(ClipLength::Loop, ClipLength::Once), ..self }
     }
 }

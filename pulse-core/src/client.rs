@@ -1,28 +1,42 @@
 //! The composer: it owns the machines and passes each one's output to the next.
 
+mod account;
 mod builder;
 mod commands;
 mod destination;
 mod dual_send;
 mod event;
+mod event_queue;
+mod lifecycle;
+mod profiles;
+mod realm;
 mod routing;
+mod scene_emotes;
+mod scene_feed;
+mod session_state;
 
+use self::account::Account;
 pub use self::builder::ClientBuilder;
 pub use self::destination::{Destination, DestinationError};
 use self::dual_send::DualSend;
 pub use self::event::Event;
+use self::event_queue::EventQueue;
+use self::profiles::Profiles;
+use self::realm::CurrentRealm;
+pub use self::realm::Discovery;
+use self::scene_emotes::SceneEmotes;
+use self::scene_feed::SceneFeed;
+use self::session_state::SessionState;
 use crate::debug::{Meter, Snapshot};
-use crate::identity::{AuthChain, Identity, SignError, Ticket};
+use crate::identity::{AuthChain, SignError, Ticket};
 use crate::link::{LinkCommand, LinkId, LinkInput};
-use crate::profile::Profile;
-use crate::queue::EventQueue;
-use crate::rooms::Rooms;
 use crate::rooms::io::{ConnectionId, RoomCommand, RoomInput};
+use crate::rooms::{Gatekeeper, Rooms};
 use crate::roster::{Peer, Roster};
 use crate::scene::Scenes;
 use crate::session::Session;
-use crate::settings::{PulseRealm, Settings};
-use crate::{Address, Instant, WallClock};
+use crate::settings::Settings;
+use crate::{Address, Instant, SessionEnd, WallClock};
 
 /// A whole multiplayer client without I/O: Pulse, a realm's rooms, the peers they report, and the
 /// scenes that see those peers. The [crate's front page](crate) shows its loop.
@@ -32,21 +46,26 @@ use crate::{Address, Instant, WallClock};
 #[derive(Debug)]
 pub struct Client {
     settings: Settings,
+    // The facts that several machines need, each with its one owner.
+    account: Account,
+    session_state: SessionState,
+    realm: CurrentRealm,
+    profiles: Profiles,
+    // The machines.
     session: Session,
     rooms: Rooms,
     roster: Roster,
     scenes: Scenes,
+    // What lies between them.
     dual_send: DualSend,
+    scene_feed: SceneFeed,
+    scene_emotes: SceneEmotes,
     meter: Meter,
-    address: Option<Address>,
-    /// `None` when the application signs.
-    signer: Option<Identity>,
-    profile: Option<Profile>,
-    /// The realm's own name, which the settings may override on Pulse.
-    realm_name: Option<PulseRealm>,
-    realm_url: String,
+    gatekeeper: Option<Gatekeeper>,
     uses_public_gatekeeper: bool,
-    events: EventQueue<Event>,
+    events: EventQueue,
+    /// The rooms stopped because too many messages were unread, and return once those are read.
+    rooms_wait_for_reader: bool,
 }
 
 /// What drivers call.
@@ -96,12 +115,19 @@ impl Client {
         self.route(now);
     }
 
-    /// Does what has fallen due. Calling it early, or on every frame, is harmless.
+    /// Does what has fallen due. Calling it early, or on every frame, is harmless. Hand over the
+    /// input of both transports first, so that no timer takes unread input for silence.
     pub fn handle_timeout(&mut self, now: Instant) {
+        if self.can_rejoin_rooms() {
+            self.rooms_wait_for_reader = false;
+            self.rooms.retry(now);
+        }
         self.session.handle_timeout(now);
         self.rooms.handle_timeout(now);
         self.roster.handle_timeout(now);
+        self.scene_emotes.handle_timeout(now, &mut self.scenes);
         self.route(now);
+        self.seek_profiles(now);
         self.dual_send.send_due(now, &self.settings, self.session.outbound(), &mut self.rooms);
         self.meter.sample(now, &self.session);
     }
@@ -113,9 +139,16 @@ impl Client {
             self.session.poll_timeout(),
             self.rooms.poll_timeout(),
             self.roster.poll_timeout(),
+            self.profiles.poll_timeout(),
+            self.scene_emotes.poll_timeout(),
+            self.can_rejoin_rooms().then_some(Instant::START),
             movement,
         ];
         deadlines.into_iter().flatten().min()
+    }
+
+    fn can_rejoin_rooms(&self) -> bool {
+        self.rooms_wait_for_reader && self.events.unread_messages().0 == 0
     }
 }
 
@@ -128,10 +161,13 @@ impl Client {
 
     /// The next thing to know or do.
     pub fn poll_event(&mut self) -> Option<Event> {
-        self.events.pop(Event::Overflow)
+        let event = self.events.pop();
+        self.report_unread();
+        event
     }
 
     /// Every remote player, in the order of addresses. Ask each for its [pose](Peer::pose).
+    #[inline]
     pub fn peers(&self) -> impl ExactSizeIterator<Item = &Peer> {
         self.roster.peers()
     }
@@ -144,12 +180,18 @@ impl Client {
     /// Appends to `batch` the CRDT messages that a running scene has yet to hear, and returns
     /// whether there were any.
     pub fn poll_scene_batch(&mut self, scene_id: &str, batch: &mut Vec<u8>) -> bool {
+        self.scene_feed.flush(&self.roster, &mut self.scenes);
         self.scenes.poll_batch(scene_id, batch)
     }
 
     /// Our own wallet, once signed in.
     pub fn address(&self) -> Option<Address> {
-        self.address
+        self.account.address()
+    }
+
+    /// Why a server has ended the session, until it is tried again or reclaimed.
+    pub fn session_end(&self) -> Option<&SessionEnd> {
+        self.session_state.end()
     }
 
     /// The settings in force.

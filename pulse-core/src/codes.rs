@@ -129,6 +129,16 @@ impl Codes {
         [Wire::POSITION_X, Wire::POSITION_Y, Wire::POSITION_Z].map(|axis| axis.step() / 2.0)
     }
 
+    /// The height in Pulse's range that is nearest to this one.
+    pub(crate) fn nearest_height(metres: f32) -> f32 {
+        Wire::POSITION_Y.decode(Wire::POSITION_Y.encode(metres))
+    }
+
+    /// Whether Pulse carries this height to within 10 cm, which spares feet that sink into the ground.
+    pub(crate) fn carries_height(metres: f32) -> bool {
+        (Self::nearest_height(metres) - metres).abs() <= 0.1
+    }
+
     /// Each field's protocol name and value; `None` where the field's flag is off.
     pub fn fields(&self) -> impl Iterator<Item = (&'static str, Option<i64>)> {
         StateField::ALL.into_iter().enumerate().map(|(index, field)| {

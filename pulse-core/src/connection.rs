@@ -52,6 +52,8 @@ pub struct Connection {
     endpoint: Option<Endpoint>,
     identity: Option<Address>,
     is_paused: bool,
+    /// The session has ended on every transport.
+    is_halted: bool,
     phase: Phase,
     links: u64,
     tickets: Tickets,
@@ -83,6 +85,7 @@ impl Connection {
             endpoint: None,
             identity: None,
             is_paused: false,
+            is_halted: false,
             phase: Phase::Down { retry_at: Instant::START },
             links: 0,
             tickets: Tickets::new(Issuer::Pulse),
@@ -122,6 +125,24 @@ impl Connection {
         if std::mem::replace(&mut self.is_paused, paused) != paused {
             self.redial(now);
         }
+    }
+
+    /// Closes the link and counts as dead until unhalted, which dials at once with a clean record.
+    pub(crate) fn set_halted(&mut self, now: Instant, halted: bool) {
+        match (std::mem::replace(&mut self.is_halted, halted), halted) {
+            (false, true) => self.redial(now),
+            (true, false) => self.start_over(now),
+            _ => {}
+        }
+    }
+
+    /// The wallet signed in again, perhaps with a renewed chain. A working link is kept; otherwise
+    /// earlier refusals no longer count.
+    pub(crate) fn handle_sign_in(&mut self, now: Instant) {
+        if self.link().is_none() {
+            self.start_over(now);
+        }
+        self.retry.forgive();
     }
 
     /// Replaces an open link by a new one, without a strike.
@@ -219,6 +240,7 @@ impl Connection {
         let may_start = self.endpoint.is_some()
             && self.identity.is_some()
             && !self.is_paused
+            && !self.is_halted
             && self.events.len() < MAX_EVENTS;
         match self.phase {
             Phase::Down { retry_at } | Phase::Idle { retry_at } => may_start.then_some(retry_at),
@@ -254,6 +276,7 @@ impl Connection {
     pub fn state(&self) -> PulseState {
         match self.phase {
             _ if self.endpoint.is_none() => PulseState::Off,
+            _ if self.is_halted => PulseState::Dead,
             Phase::Down { .. } => PulseState::Down,
             Phase::Connecting { .. } => PulseState::Connecting,
             Phase::Idle { .. } => PulseState::Idle,

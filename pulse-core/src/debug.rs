@@ -33,6 +33,8 @@ use crate::{Address, Client};
 pub struct Snapshot {
     /// Our wallet, once signed in.
     pub address: Option<Address>,
+    /// Why a server ended the session on both transports, or empty.
+    pub session_end: String,
     /// The realm and its rooms.
     #[serde(flatten)]
     pub rooms: RoomsStatus,
@@ -86,13 +88,14 @@ impl Snapshot {
         let connection = session.connection();
         let peers = client.peers().map(|peer| PeerSnapshot {
             address: peer.address(),
-            name: peer.profile().map(|profile| profile.name.clone()).unwrap_or_default(),
+            name: peer.name().to_owned(),
             rooms: peer.rooms(),
             position: peer.state().map(|state| state.position),
             emote: peer.emote().map(|emote| emote.id().to_owned()),
         });
         Self {
             address: client.address(),
+            session_end: client.session_end().map(ToString::to_string).unwrap_or_default(),
             rooms: client.rooms().status(),
             pulse_available: true,
             pulse_enabled: settings.pulse_enabled(),

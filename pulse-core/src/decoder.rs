@@ -34,7 +34,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use prost::Message as _;
 use pulse_proto::pulse::server_message::Message;
-use pulse_proto::pulse::{FlatDelta, PlayerState, ServerMessage};
+use pulse_proto::pulse::{EmoteStopReason, FlatDelta, PlayerState, ServerMessage};
 use pulse_quant::ParcelGrid;
 
 use self::event::Queued;
@@ -44,7 +44,7 @@ pub use self::subject::Subject;
 use self::table::Table;
 pub use self::trace::{TraceEntry, TraceError, TraceReader};
 use crate::link::Delivery;
-use crate::{Address, Codes, Emote, Instant};
+use crate::{Address, Codes, Emote, EmoteEnd, Instant};
 
 /// The state of every subject on one Pulse connection.
 #[derive(Debug)]
@@ -200,9 +200,18 @@ impl Decoder {
                 let emote =
                     start.mask.into_iter().fold(Emote::new(start.emote_id), Emote::with_mask);
                 self.apply_state(now, start.subject_id, snapshot, Cause::Emote);
+                if let Some(subject) = self.subjects.get_mut(start.subject_id) {
+                    subject.emote_tick = start.server_tick;
+                }
                 self.set_emote(start.subject_id, Some(emote));
             }
             Message::EmoteStopped(stop) => {
+                if let Some(subject) = self.subjects.get_mut(stop.subject_id) {
+                    subject.emote_end = match stop.reason() {
+                        EmoteStopReason::Completed => EmoteEnd::Finished,
+                        EmoteStopReason::Cancelled => EmoteEnd::Interrupted,
+                    };
+                }
                 let snapshot = Snapshot::new(stop.sequence, stop.server_tick, stop.player_state);
                 self.apply_state(now, stop.subject_id, snapshot, Cause::Repair);
                 self.set_emote(stop.subject_id, None);

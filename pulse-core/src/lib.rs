@@ -1,7 +1,7 @@
 //! Sans-IO state machines for avatar sync, rooms, scene visibility and lockstep.
 //!
-//! Nothing here opens a socket, starts a thread or reads a clock. Most applications want the
-//! ready-made drivers, `pulse-enet` and `comms-livekit`; this is the loop that they run:
+//! Nothing here opens a socket, starts a thread or reads a clock. Most applications want
+//! `pulse-client`, which adds the I/O; this is the loop that it runs:
 //!
 //! ```
 //! # #[cfg(feature = "client")] {
@@ -92,17 +92,21 @@ pub mod scene;
 #[cfg(feature = "client")]
 pub mod session;
 #[cfg(feature = "client")]
+mod session_end;
+#[cfg(feature = "client")]
 pub mod settings;
 
 #[cfg(feature = "client")]
 pub use address::{Address, ParseAddressError};
 #[cfg(feature = "client")]
-pub use avatar::{AvatarState, Emote, Glide};
+pub use avatar::{AvatarState, Emote, EmoteEnd, Glide};
 #[cfg(feature = "client")]
 pub use bytes::Bytes;
 #[cfg(feature = "client")]
-pub use client::{Client, ClientBuilder, Destination, DestinationError, Event};
+pub use client::{Client, ClientBuilder, Destination, DestinationError, Discovery, Event};
 #[cfg(feature = "client")]
 pub use codes::Codes;
 #[cfg(feature = "client")]
 pub use pulse_quant::{Parcel, ParcelGrid};
+#[cfg(feature = "client")]
+pub use session_end::SessionEnd;

@@ -55,12 +55,14 @@ pub struct Sample {
     pub snap: bool,
     /// An earlier delta was lost and not yet repaired, so some fields may be wrong.
     pub inexact: bool,
+    /// The sender is known to stand idle, so whatever moves it is the ground under its feet.
+    pub idle: bool,
 }
 
 impl Sample {
     /// An exact sample that continues the avatar's path.
     pub fn new(state: AvatarState, stamp: Stamp) -> Self {
-        Self { state, stamp, precision: [0.0; 3], snap: false, inexact: false }
+        Self { state, stamp, precision: [0.0; 3], snap: false, inexact: false, idle: false }
     }
 }
 
@@ -71,6 +73,6 @@ pub struct Pose {
     /// The interpolated state. Its velocity is that of the drawn position; its blends and flags
     /// are the sender's, except that the blends fall to zero when a moving sender goes silent.
     pub state: AvatarState,
-    /// The gait that suits the drawn speed over the ground.
+    /// The gait that suits the drawn speed over the ground, or idle on a moving platform.
     pub locomotion: Locomotion,
 }

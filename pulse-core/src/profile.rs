@@ -10,8 +10,11 @@
 //! # Ok::<(), pulse_core::profile::ProfileError>(())
 //! ```
 
+mod request;
+
 use serde_json::{Value, json};
 
+pub(crate) use self::request::ProfileRequest;
 use crate::Address;
 
 /// The parts of a player's profile that others draw and that scenes read.

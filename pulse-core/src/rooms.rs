@@ -111,11 +111,18 @@ impl Rooms {
         self.cx.clock = clock;
     }
 
-    /// Sets the wallet that signatures will prove. Another wallet starts the session anew.
+    /// Sets the wallet that signatures will prove. Another wallet starts the session anew, without
+    /// the last one's attached rooms, emote and profile.
     pub fn set_identity(&mut self, now: Instant, identity: Option<Address>) {
-        self.change(now, |rooms| {
-            if replace(&mut rooms.desired.identity, identity) != identity {
-                rooms.connections.restart(&mut rooms.cx);
+        self.change(now, |Self { cx, desired, connections, outbox, .. }| {
+            let before = replace(&mut desired.identity, identity);
+            if before == identity {
+                return;
+            }
+            connections.restart(cx);
+            if before.is_some() {
+                RoomKind::ALL.iter().for_each(|&room| connections.leave(cx, room));
+                outbox.change_wallet(identity);
             }
         });
     }
@@ -152,6 +159,15 @@ impl Rooms {
         });
     }
 
+    /// Says whether a scene without parcels, such as a portable experience, is running. Its
+    /// messages travel in the realm room, wherever the player stands.
+    pub fn set_scene_global(&mut self, now: Instant, scene_id: &str, is_running: bool) {
+        self.change(now, |rooms| match is_running {
+            true => rooms.desired.global_scenes.insert(scene_id.to_owned()),
+            false => rooms.desired.global_scenes.remove(scene_id),
+        });
+    }
+
     /// Names the gatekeeper. Without one there are scene rooms only in a realm that has its own.
     pub fn set_gatekeeper(&mut self, now: Instant, gatekeeper: Option<Gatekeeper>) {
         self.change(now, |rooms| {
@@ -172,17 +188,25 @@ impl Rooms {
         self.change(now, |rooms| rooms.desired.livekit_off = !enabled);
     }
 
-    /// Leaves every room until [`Self::resume`], as when loading or going to the background.
+    /// Leaves every room until [`Self::release_hold`], as when loading or going to the background.
     pub fn hold(&mut self, now: Instant) {
         self.change(now, |rooms| rooms.desired.on_hold = true);
     }
 
-    /// Ends a hold or a stop, forgets refusals and retries at once. Connected rooms are kept.
+    /// Ends a hold.
+    pub fn release_hold(&mut self, now: Instant) {
+        self.change(now, |rooms| rooms.desired.on_hold = false);
+    }
+
+    /// Ends a stop, forgets refusals and retries at once. Connected rooms are kept.
+    pub fn retry(&mut self, now: Instant) {
+        self.change(now, |rooms| rooms.connections.retry(&mut rooms.cx, &rooms.desired));
+    }
+
+    /// [`Self::retry`] and [`Self::release_hold`] together.
     pub fn resume(&mut self, now: Instant) {
-        self.change(now, |rooms| {
-            rooms.desired.on_hold = false;
-            rooms.connections.resume(&mut rooms.cx, &rooms.desired);
-        });
+        self.retry(now);
+        self.release_hold(now);
     }
 
     /// Uses a LiveKit room that the application owns, instead of finding one.
@@ -260,7 +284,40 @@ impl Rooms {
     pub fn status(&self) -> RoomsStatus {
         self.connections.status(&self.cx, &self.desired)
     }
+}
 
+/// What [`Client`](crate::Client) needs, which owns the session, the profiles and the event queue.
+impl Rooms {
+    /// Asks for no profile unbidden, and passes on every announcement and answer.
+    pub(crate) fn passing_profiles_on(mut self) -> Self {
+        self.inbox.passes_profiles_on = true;
+        self
+    }
+
+    /// Leaves every room. Unlike a hold or a stop, nothing else ends this; its end ends a stop too.
+    pub(crate) fn set_halted(&mut self, now: Instant, halted: bool) {
+        self.change(now, |rooms| {
+            if replace(&mut rooms.desired.is_halted, halted) && !halted {
+                rooms.connections.retry(&mut rooms.cx, &rooms.desired);
+            }
+        });
+    }
+
+    /// Counts the events that wait further up, and their bytes, towards our own bounds.
+    pub(crate) fn set_unread(&mut self, events: usize, bytes: usize) {
+        self.cx.unread_above = (events, bytes);
+    }
+
+    pub(crate) fn is_offline(&self) -> bool {
+        self.connections.is_offline()
+    }
+
+    pub(crate) fn realm_room_name(&self) -> Option<&str> {
+        self.connections.realm_room_name()
+    }
+}
+
+impl Rooms {
     fn handle(&mut self, now: Instant, input: Input<'_>) {
         self.change(now, |rooms| rooms.connections.handle(&mut rooms.cx, &rooms.desired, input));
     }

@@ -1,7 +1,8 @@
-//! The one table of remote players, and the gate that gives each avatar a single source.
+//! The remote players that a client draws, and the gate that gives each avatar a single source.
 //!
 //! A peer exists while Pulse or a room holds it. While Pulse does, the peer's room movement and
-//! emotes are discarded: the two carry different clocks, and merging them would starve one.
+//! emotes are not shown: the two carry different clocks, and merging them would starve one. The
+//! rooms take over when Pulse loses the peer, or when they show that Pulse has it wrong.
 //!
 //! ```
 //! use pulse_core::decoder::DecoderEvent;
@@ -11,7 +12,7 @@
 //!
 //! let (now, ada) = (Instant::START, Address::from_bytes([7; 20]));
 //! let mut roster = Roster::default();
-//! roster.handle_room_join(now, RoomKind::Realm, ada);
+//! roster.handle_room_listing(now, RoomKind::Realm, ada);
 //! roster.handle_pulse(now, &DecoderEvent::Joined(ada));
 //! assert_eq!(roster.peer(ada).unwrap().rooms().to_string(), "PULSE* + ARCHIPELAGO");
 //!
@@ -21,23 +22,26 @@
 
 mod dedupe;
 mod emote;
+mod gait;
+mod gate;
 mod peer;
+mod pulse;
+mod rooms;
+mod table;
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::peer::{Peer, RoomLabel, Source};
-use crate::decoder::{Cause, DecoderEvent, Update};
-use crate::motion::{Sample, ServerClock};
+use self::pulse::PulseTime;
+use self::table::Table;
 use crate::profile::Profile;
 use crate::queue::EventQueue;
-use crate::rooms::RoomKind;
-use crate::rooms::rfc4::Message;
-use crate::{Address, Codes, Emote, Instant};
+use crate::{Address, Emote, Instant};
 
-/// Clients send at least once a second in a room that carries their avatar.
-const INACTIVITY_LIMIT: Duration = Duration::from_secs(5);
+/// Silence is counted in ticks of this length rather than by the clock. A stall of our own is then
+/// one tick, however long it lasts, and is not taken for the silence of others.
+const TICK: Duration = Duration::from_millis(500);
 
 /// Something that happened to a peer. Movement is no event: ask each [`Peer`] for its pose.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +61,8 @@ pub enum PeerEvent {
     ProfileVersion(Address, u32),
     /// [`Peer::profile`] has changed.
     ProfileChanged(Address),
+    /// A room still lists the player, but nothing says where they are. They have no pose until it does.
+    PositionLost(Address),
     /// This many events were dropped because nobody polled them. The peers themselves are right.
     Overflow(u64),
 }
@@ -64,11 +70,14 @@ pub enum PeerEvent {
 /// Every remote player, whichever sources report them.
 #[derive(Debug, Default)]
 pub struct Roster {
-    peers: BTreeMap<Address, Box<Peer>>,
-    server_clock: ServerClock,
+    peers: Table,
+    pulse_time: PulseTime,
     on_pulse: usize,
-    /// No room falls silent before this.
+    viewpoint: Option<[f32; 3]>,
+    /// No room falls silent about an unlisted peer before this.
     next_sweep: Option<Instant>,
+    /// `None` while there is no silence to count.
+    next_tick: Option<Instant>,
     events: EventQueue<PeerEvent>,
 }
 
@@ -76,106 +85,45 @@ impl Roster {
     /// The most peers, which is more than a decoder and both rooms can hold together.
     pub const MAX_PEERS: usize = 16_384;
 
-    /// Takes a decoder's event. Returns the peer if it moved.
-    pub fn handle_pulse(&mut self, now: Instant, event: &DecoderEvent) -> Option<&Peer> {
-        match *event {
-            DecoderEvent::Moved(ref update) => return self.handle_update(now, update),
-            DecoderEvent::Joined(address) => self.close_gate(address),
-            DecoderEvent::Left(address) => self.open_gate(now, address),
-            DecoderEvent::EmoteStarted(address, ref emote) => {
-                let change = self.peers.get_mut(&address)?.emotes.pulse_started(emote);
-                self.report_emote(address, change);
-            }
-            DecoderEvent::EmoteStopped(address) => {
-                let change = self.peers.get_mut(&address)?.emotes.pulse_stopped();
-                self.report_emote(address, change);
-            }
-            DecoderEvent::ProfileVersion(address, version) => self.note_version(address, version),
-        }
-        None
-    }
-
-    /// A player is in a room. Their clock and counters start afresh, as they may have restarted.
-    pub fn handle_room_join(&mut self, now: Instant, room: RoomKind, address: Address) {
-        if let Some(peer) = self.note_activity(now, room, address) {
-            peer.restart_room_stream();
-        }
-    }
-
-    /// A player left a room, or the room ended.
-    pub fn handle_room_leave(&mut self, room: RoomKind, address: Address) {
-        if let Some(peer) = self.peers.get_mut(&address) {
-            *peer.heard_mut(room) = None;
-            self.remove_if_sourceless(address);
-        }
-    }
-
-    /// Takes a message that a room stamped with `address`. Returns the peer if it moved.
-    pub fn handle_room_message(
-        &mut self,
-        now: Instant,
-        room: RoomKind,
-        address: Address,
-        message: &Message,
-    ) -> Option<&Peer> {
-        let peer = self.note_activity(now, room, address)?;
-        match message {
-            Message::EmoteStarted { id, emote, .. } => {
-                let is_new = peer.dedupe.admit_emote(*id);
-                let change = is_new.then(|| peer.emotes.room_started(emote, peer.on_pulse));
-                self.report_emote(address, change?);
-            }
-            Message::EmoteStopped { .. } => {
-                let change = peer.emotes.room_stopped(peer.on_pulse);
-                self.report_emote(address, change);
-            }
-            Message::ProfileVersion(version) => self.note_version(address, *version),
-            Message::ProfileResponse(response) => {
-                self.handle_profile(address, Profile::from_json(response.serialized()).ok()?);
-            }
-            _ if peer.on_pulse => {}
-            _ => {
-                let sample = peer.dedupe.admit_movement(message)?;
-                peer.push(now, sample);
-                return self.peer(address);
-            }
-        }
-        None
+    /// Says where our own avatar is. Pulse tells more of nearby players, so this is needed to know
+    /// that one of them stands idle on a moving platform.
+    pub fn set_viewpoint(&mut self, position: [f32; 3]) {
+        self.viewpoint = Some(position);
     }
 
     /// Stores a peer's profile, unless a newer one is held.
     pub fn handle_profile(&mut self, address: Address, profile: Profile) {
-        let Some(peer) = self.peers.get_mut(&address) else { return };
-        if peer.profile().is_none_or(|held| held.version <= profile.version && *held != profile) {
+        let held = self.peer(address).and_then(Peer::profile);
+        if held.is_none_or(|held| held.version <= profile.version) {
+            self.set_profile(address, Arc::new(profile));
+        }
+    }
+
+    /// Stores a peer's profile, whatever its version.
+    pub(crate) fn set_profile(&mut self, address: Address, profile: Arc<Profile>) {
+        if let Some(peer) =
+            self.peers.get_mut(address).filter(|peer| peer.profile() != Some(&profile))
+        {
             peer.profile = Some(profile);
             self.events.push(PeerEvent::ProfileChanged(address));
         }
     }
 
-    /// Drops the rooms in which a peer has been silent for 5 s. Pulse is silent about a still
-    /// avatar, and its peers need not speak in rooms, so they are exempt.
+    /// Acts on silence in the rooms. After 5 s without movement a peer whom they drive has no
+    /// position, and after 5 s without a message a room no longer holds a peer that it never listed.
+    /// Pulse is silent about a still avatar, so its peers are exempt.
     pub fn handle_timeout(&mut self, now: Instant) {
-        if self.next_sweep.take_if(|sweep| *sweep <= now).is_none() {
-            return;
+        if self.next_sweep.take_if(|sweep| *sweep <= now).is_some() {
+            self.drop_unlisted(now);
         }
-        let mut silent = Vec::new();
-        for peer in self.peers.values_mut().filter(|peer| !peer.on_pulse) {
-            for &room in RoomKind::ALL {
-                match peer.heard_mut(room).map(|heard| heard + INACTIVITY_LIMIT) {
-                    Some(limit) if limit <= now => silent.push((room, peer.address())),
-                    Some(limit) => sweep_by(&mut self.next_sweep, limit),
-                    None => {}
-                }
-            }
-        }
-        for (room, address) in silent {
-            self.handle_room_leave(room, address);
+        if self.next_tick.take_if(|tick| *tick <= now).is_some() {
+            self.tick(now);
         }
     }
 
     /// When to call [`Self::handle_timeout`].
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.next_sweep
+        self.next_sweep.into_iter().chain(self.next_tick).min()
     }
 
     /// The next thing that happened.
@@ -184,76 +132,24 @@ impl Roster {
     }
 
     /// Every peer, in the order of addresses.
+    #[inline]
     pub fn peers(&self) -> impl ExactSizeIterator<Item = &Peer> {
-        self.peers.values().map(Box::as_ref)
+        self.peers.iter()
     }
 
     /// The peer with this address.
     pub fn peer(&self, address: Address) -> Option<&Peer> {
-        self.peers.get(&address).map(Box::as_ref)
+        self.peers.get(address)
     }
 
-    fn handle_update(&mut self, now: Instant, update: &Update) -> Option<&Peer> {
-        let peer = self.peers.get_mut(&update.wallet).filter(|peer| peer.on_pulse)?;
-        let stamp = match update.cause {
-            Cause::Delta => self.server_clock.stamp_delta(now, update.tick),
-            _ => self.server_clock.stamp_state(now, update.tick),
-        };
-        let sample = Sample {
-            precision: Codes::position_precision(),
-            snap: update.cause >= Cause::Teleport,
-            inexact: !update.is_exact,
-            ..Sample::new(update.state, stamp)
-        };
-        peer.push(now, sample);
-        Some(peer)
-    }
-
-    fn close_gate(&mut self, address: Address) {
-        let was_known = self.peers.contains_key(&address);
-        let Some(peer) = self.admit(address).filter(|peer| !peer.on_pulse) else { return };
-        peer.on_pulse = true;
-        self.on_pulse += 1;
-        if was_known {
-            self.events.push(PeerEvent::SourceChanged(address, Source::Pulse));
-        }
-    }
-
-    fn open_gate(&mut self, now: Instant, address: Address) {
-        let Some(peer) = self.peers.get_mut(&address).filter(|peer| peer.on_pulse) else { return };
-        peer.on_pulse = false;
-        self.on_pulse -= 1;
-        if self.on_pulse == 0 {
-            // The next peer may come from a restarted server.
-            self.server_clock = ServerClock::default();
-        }
-        if peer.has_source() {
-            // The peer may only now notice the outage and resume its room movement.
-            peer.restart_silence(now);
-            peer.restart_room_stream();
-            sweep_by(&mut self.next_sweep, now + INACTIVITY_LIMIT);
-            let change = peer.emotes.fall_back_to_rooms();
-            self.events.push(PeerEvent::SourceChanged(address, Source::Rooms));
-            self.report_emote(address, change);
-        }
-        self.remove_if_sourceless(address);
-    }
-
-    fn note_activity(
-        &mut self,
-        now: Instant,
-        room: RoomKind,
-        address: Address,
-    ) -> Option<&mut Peer> {
-        sweep_by(&mut self.next_sweep, now + INACTIVITY_LIMIT);
-        let peer = self.admit(address)?;
-        *peer.heard_mut(room) = Some(now);
-        Some(peer)
+    /// The peer in this [slot](Peer::slot).
+    pub(crate) fn peer_in_slot(&self, slot: usize) -> Option<&Peer> {
+        self.peers.in_slot(slot)
     }
 
     /// A version of 0 means "unknown", so it never replaces a known one.
     fn note_version(&mut self, address: Address, version: u32) {
-        if let Some(peer) = self.peers.get_mut(&address).filter(|_| version != 0)
+        if let Some(peer) = self.peers.get_mut(address).filter(|_| version != 0)
             && std::mem::replace(&mut peer.profile_version, version) != version
         {
             self.events.push(PeerEvent::ProfileVersion(address, version));
@@ -261,31 +157,30 @@ impl Roster {
     }
 
     fn admit(&mut self, address: Address) -> Option<&mut Peer> {
-        let has_room = self.peers.len() < Self::MAX_PEERS;
-        match self.peers.entry(address) {
-            Entry::Occupied(known) => Some(known.into_mut()),
-            Entry::Vacant(place) if has_room && !address.is_service() => {
-                self.events.push(PeerEvent::Joined(address));
-                Some(place.insert(Box::new(Peer::new(address))))
-            }
-            Entry::Vacant(_) => None,
+        if self.peers.len() < Self::MAX_PEERS && !address.is_service() && self.peers.insert(address)
+        {
+            self.events.push(PeerEvent::Joined(address));
         }
+        self.peers.get_mut(address)
     }
 
     fn remove_if_sourceless(&mut self, address: Address) {
         if self.peer(address).is_some_and(|peer| !peer.has_source()) {
-            self.peers.remove(&address);
+            self.peers.remove(address);
             self.events.push(PeerEvent::Left(address));
+            self.next_tick.take_if(|_| self.peers.len() == 0);
         }
     }
 
-    fn report_emote(&mut self, address: Address, has_changed: bool) {
-        let Some(peer) = self.peer(address).filter(|_| has_changed) else { return };
-        let started = peer.emote().map(|emote| PeerEvent::EmoteStarted(address, emote.clone()));
-        self.events.push(started.unwrap_or(PeerEvent::EmoteStopped(address)));
+    fn start_ticking(&mut self, now: Instant) {
+        self.next_tick.get_or_insert(now + TICK);
     }
 }
 
-fn sweep_by(next_sweep: &mut Option<Instant>, deadline: Instant) {
-    *next_sweep = Some(next_sweep.map_or(deadline, |sweep| sweep.min(deadline)));
+/// Reports a peer's emote, if it has changed.
+fn report_emote(events: &mut EventQueue<PeerEvent>, peer: &Peer, has_changed: bool) {
+    if has_changed {
+        let started = |emote: &Emote| PeerEvent::EmoteStarted(peer.address(), emote.clone());
+        events.push(peer.emote().map_or(PeerEvent::EmoteStopped(peer.address()), started));
+    }
 }

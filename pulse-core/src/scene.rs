@@ -28,6 +28,7 @@
 
 pub mod components;
 pub mod crdt;
+mod emote;
 mod event;
 mod player;
 mod realm_feed;

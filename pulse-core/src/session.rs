@@ -186,6 +186,15 @@ impl Session {
         self.connection.resume(now);
     }
 
+    pub(crate) fn set_halted(&mut self, now: Instant, halted: bool) {
+        self.connection.set_halted(now, halted);
+        self.route(now);
+    }
+
+    pub(crate) fn handle_sign_in(&mut self, now: Instant) {
+        self.connection.handle_sign_in(now);
+    }
+
     /// Takes what the transport reports. Inputs about an earlier link are ignored.
     pub fn handle_link(&mut self, now: Instant, link: LinkId, input: LinkInput<'_>) {
         if self.connection.link() != Some(link) {

@@ -79,6 +79,8 @@ pub struct Settings {
     livekit: Sourced<bool>,
     debug: Sourced<bool>,
     dclenv: Sourced<DclEnv>,
+    /// The server that the current realm leads to, which counts while nothing else names one.
+    discovered: Option<Endpoint>,
     /// What the latest link said about Pulse, while its endpoint awaits approval.
     pending: Option<Flags>,
     link_warnings: Vec<Warning>,
@@ -94,6 +96,7 @@ impl Default for Settings {
             livekit: Sourced::by_default(true),
             debug: Sourced::by_default(false),
             dclenv: Sourced::by_default(DclEnv::default()),
+            discovered: None,
             pending: None,
             link_warnings: Vec::new(),
         }
@@ -196,12 +199,22 @@ impl Settings {
 
     /// Whether to connect to Pulse.
     pub fn pulse_enabled(&self) -> bool {
-        self.pulse.value
+        self.pulse.value || self.source(Setting::PulseEnabled) == Source::Realm
     }
 
-    /// The Pulse server: the one named, or else that of [`Self::dclenv`].
+    /// The Pulse server: the one named, or else the [realm's](crate::Discovery), or else that of
+    /// [`Self::dclenv`].
     pub fn pulse_endpoint(&self) -> Endpoint {
-        self.endpoint.value.clone().unwrap_or_else(|| self.dclenv().pulse_endpoint())
+        let named = self.endpoint.value.as_ref().or(self.discovered.as_ref());
+        named.cloned().unwrap_or_else(|| self.dclenv().pulse_endpoint())
+    }
+
+    pub(crate) fn names_pulse_server(&self) -> bool {
+        self.endpoint.value.is_some()
+    }
+
+    pub(crate) fn set_discovered_server(&mut self, endpoint: Option<Endpoint>) {
+        self.discovered = endpoint;
     }
 
     /// The name to announce to Pulse in place of the realm's own.
@@ -231,9 +244,14 @@ impl Settings {
 
     /// Where a setting's present value came from.
     pub fn source(&self, setting: Setting) -> Source {
+        let is_discovered = self.discovered.is_some();
         match setting {
+            Setting::PulseEnabled if is_discovered && self.pulse.source == Source::Default => {
+                Source::Realm
+            }
             Setting::PulseEnabled => self.pulse.source,
             Setting::PulseEndpoint if self.endpoint.value.is_some() => self.endpoint.source,
+            Setting::PulseEndpoint if is_discovered => Source::Realm,
             Setting::PulseEndpoint | Setting::DclEnv => self.dclenv.source,
             Setting::PulseRealm => self.realm.source,
             Setting::DualChannel => self.dual_channel.source,

@@ -36,6 +36,12 @@ impl Instant {
         self.nanos.saturating_sub(earlier.nanos)
     }
 
+    /// Milliseconds since the origin, wrapping as a server's ticks do.
+    #[inline]
+    pub(crate) fn wrapping_millis(self) -> u32 {
+        (self.nanos / 1_000_000) as u32
+    }
+
     #[inline]
     pub(crate) fn plus_nanos(self, nanos: u64) -> Self {
         Self { nanos: self.nanos.saturating_add(nanos) }

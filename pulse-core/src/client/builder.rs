@@ -2,7 +2,8 @@
 
 use pulse_quant::ParcelGrid;
 
-use super::Client;
+use super::realm::CurrentRealm;
+use super::{Client, Discovery};
 use crate::rooms::rfc4::CompressedLayout;
 use crate::rooms::{Gatekeeper, Rooms};
 use crate::session::Session;
@@ -19,6 +20,7 @@ pub struct ClientBuilder {
     gatekeeper: Option<Gatekeeper>,
     uses_public_gatekeeper: bool,
     preview_gatekeeper: Option<Gatekeeper>,
+    discovery: Discovery,
 }
 
 impl ClientBuilder {
@@ -30,6 +32,7 @@ impl ClientBuilder {
             gatekeeper: None,
             uses_public_gatekeeper: false,
             preview_gatekeeper: None,
+            discovery: Discovery::default(),
         }
     }
 
@@ -59,12 +62,18 @@ impl ClientBuilder {
         Self { preview_gatekeeper: Some(gatekeeper), ..self }
     }
 
+    /// Which of a realm's services the client finds by itself. Default: only its rooms.
+    pub fn discovery(self, discovery: Discovery) -> Self {
+        Self { discovery, ..self }
+    }
+
     /// The client. It connects nowhere until it is signed in. `seed` spreads the retries of
     /// different clients, so draw it at random outside tests.
     pub fn build(self, now: Instant, clock: WallClock, seed: u64) -> Client {
         let mut seeds = Rng::new(seed);
-        let rooms =
-            Rooms::new(seeds.next_u64(), clock).with_compressed_movement(self.layout, self.grid);
+        let rooms = Rooms::new(seeds.next_u64(), clock)
+            .with_compressed_movement(self.layout, self.grid)
+            .passing_profiles_on();
         let mut client = Client {
             settings: self.settings,
             session: Session::new(seeds.next_u64(), clock, self.grid),
@@ -73,17 +82,19 @@ impl ClientBuilder {
             scenes: Default::default(),
             dual_send: Default::default(),
             meter: Default::default(),
-            address: None,
-            signer: None,
-            profile: None,
-            realm_name: None,
-            realm_url: String::new(),
+            account: Default::default(),
+            session_state: Default::default(),
+            realm: CurrentRealm::new(self.discovery),
+            profiles: Default::default(),
+            scene_feed: Default::default(),
+            scene_emotes: Default::default(),
+            gatekeeper: self.gatekeeper,
             uses_public_gatekeeper: self.uses_public_gatekeeper,
             events: Default::default(),
+            rooms_wait_for_reader: false,
         };
-        client.rooms.set_gatekeeper(now, self.gatekeeper);
         client.ask_for_approval();
-        client.follow_settings(now);
+        client.follow_realm(now);
         client
     }
 }

@@ -1,107 +1,31 @@
 //! What the application tells a client. Each call goes to the machines that it concerns.
 
-use super::{Client, Destination, Event};
-use crate::identity::Identity;
+use super::profiles::Origin;
+use super::{Client, Event};
 use crate::link::Endpoint;
 use crate::outbound::{EmoteIdError, NonFiniteError, Playback};
 use crate::profile::Profile;
 use crate::rooms::io::ConnectionId;
-use crate::rooms::rfc4::{PacketError, ProfileResponse, Recipients, SceneMessage};
+use crate::rooms::rfc4::{Chat, Recipients, SceneMessage};
 use crate::rooms::{AttachError, RoomKind, SendError};
 use crate::scene::Scope;
 use crate::settings::{Deeplink, Effects, Switch};
 use crate::{Address, AvatarState, Emote, Instant};
 
-/// Who we are, and where.
+/// What the application knows of other players.
 impl Client {
-    /// Signs in with a key held in this process. The client then signs for itself.
-    pub fn sign_in(&mut self, now: Instant, identity: Identity) {
-        self.rooms.set_guest(identity.is_guest());
-        self.set_identity(now, Some(identity.address()), Some(identity));
-    }
-
-    /// Signs in with a key held elsewhere. Answer each [`Event::SignatureNeeded`] within 10 s; a
-    /// ws-room allows only 1 s.
-    pub fn sign_in_external(&mut self, now: Instant, address: Address) {
-        self.rooms.set_guest(false);
-        self.set_identity(now, Some(address), None);
-    }
-
-    /// Leaves Pulse and every room until the next sign-in.
-    pub fn sign_out(&mut self, now: Instant) {
-        self.set_identity(now, None, None);
-    }
-
-    /// Goes to a realm. The Pulse link is kept, and the rooms are replaced.
-    pub fn join(&mut self, now: Instant, destination: Destination) {
-        let Destination { name, rooms, url } = destination;
-        self.realm_url = url;
-        self.realm_name = name.or(self.realm_name.take());
-        self.rooms.set_realm(now, rooms);
-        self.follow_settings(now);
-        self.route(now);
-    }
-
-    /// Leaves the realm. We neither see nor are seen until the next [`Self::join`].
-    pub fn leave(&mut self, now: Instant) {
-        self.realm_name = None;
-        self.rooms.set_realm(now, None);
-        self.follow_settings(now);
-        self.route(now);
-    }
-
-    /// Sets our profile: its version goes to Pulse and the rooms, its content to peers who ask and
-    /// to every scene. It fails only if the profile does not fit a packet.
-    pub fn set_profile(&mut self, now: Instant, profile: Profile) -> Result<(), PacketError> {
-        self.publish_profile(now, &profile)?;
-        self.profile = Some(profile);
-        self.route(now);
-        Ok(())
-    }
-
-    /// Supplies a peer's profile that the application fetched itself, as it must for peers who
-    /// share no room with us or do not answer there. A scene sees a player only once it is known.
+    /// Supplies a profile that the application fetched, before or after its player joins. That is
+    /// the answer to [`Event::ProfileNeeded`]. A scene sees a player only once the profile is known.
     pub fn set_peer_profile(&mut self, now: Instant, address: Address, profile: Profile) {
-        self.roster.handle_profile(address, profile);
+        self.offer_profile(address, profile, Origin::Application);
         self.route(now);
     }
 
-    /// Leaves every room until [`Self::resume`], as while loading. Pulse stays.
-    pub fn hold(&mut self, now: Instant) {
-        self.rooms.hold(now);
-        self.route(now);
-    }
-
-    /// Ends a hold, or says that the application is back in the foreground. Whatever was given up
-    /// is tried again.
-    pub fn resume(&mut self, now: Instant) {
-        self.session.resume(now);
-        self.rooms.resume(now);
-        self.route(now);
-    }
-
-    fn set_identity(&mut self, now: Instant, address: Option<Address>, signer: Option<Identity>) {
-        (self.address, self.signer) = (address, signer);
-        self.session.set_identity(now, address);
-        self.rooms.set_identity(now, address);
-        // A profile's JSON names its owner. It fitted a packet before, so it still does.
-        let unnamed = || Profile { version: 0, ..Profile::new("") };
-        let _ = self.publish_profile(now, &self.profile.clone().unwrap_or_else(unnamed));
-        self.route(now);
-    }
-
-    fn publish_profile(&mut self, now: Instant, profile: &Profile) -> Result<(), PacketError> {
-        let owner = self.address.unwrap_or(Address::from_bytes([0; 20]));
-        self.rooms.set_profile(
-            now,
-            profile.version,
-            Some(ProfileResponse::new(profile.to_json(owner), "")?),
-        )?;
-        self.session.set_profile_version(profile.version);
-        if let Some(address) = self.address {
-            self.scenes.handle_host(address, profile);
-        }
-        Ok(())
+    /// Says whether a clip loops, for the scenes that watch others play it. The protocols do not
+    /// carry that, so call this when an emote's metadata has loaded. Without it, an emote counts
+    /// as a one-shot unless its player [says otherwise](Emote::is_looping).
+    pub fn set_emote_looping(&mut self, id: &str, looping: bool) {
+        self.scene_emotes.describe(id, looping, &self.roster, &mut self.scenes);
     }
 }
 
@@ -134,8 +58,8 @@ impl Client {
     pub fn set_emote_playing(&mut self, now: Instant, playing: bool) {
         match self.session.set_emote_playing(now, playing) {
             Some(Playback::Started(emote)) => {
-                if let Some(address) = self.address {
-                    self.scenes.handle_emote(address, emote.id(), emote.duration().is_none());
+                if let Some(address) = self.address() {
+                    self.scene_emotes.start_own(now, address, &emote, &mut self.scenes);
                 }
                 // Without a room, Pulse alone carries it.
                 let _ = self.rooms.start_emote(now, emote);
@@ -148,6 +72,7 @@ impl Client {
     /// Ends the playing emote and discards a held one.
     pub fn stop_emote(&mut self, now: Instant) {
         self.session.stop_emote();
+        self.scene_emotes.stop_own(now, &mut self.scenes);
         let _ = self.rooms.stop_emote(now);
     }
 
@@ -165,6 +90,7 @@ impl Client {
         }
         self.dual_send.note_state(before.as_ref(), state, is_teleport);
         self.rooms.set_position(now, state.position);
+        self.roster.set_viewpoint(state.position);
         self.scenes.handle_host_move(state.position);
         self.route(now);
         Ok(())
@@ -178,12 +104,17 @@ impl Client {
         self.rooms.send_chat(now, text)
     }
 
+    /// Like [`Self::send_chat`], and returns the line as others receive it, for its [id](Chat::id).
+    pub fn send_chat_line(&mut self, now: Instant, text: &str) -> Result<Chat, SendError> {
+        self.rooms.send_chat_line(now, text)
+    }
+
     /// Shows `count` of an emoji above our avatar.
     pub fn send_reaction(&mut self, now: Instant, emoji: i32, count: i32) -> Result<(), SendError> {
         self.rooms.send_reaction(now, emoji, count)
     }
 
-    /// Puts an emoji on a line of chat.
+    /// Puts an emoji on the line of chat with this [id](Chat::id).
     pub fn send_chat_reaction(
         &mut self,
         now: Instant,
@@ -193,7 +124,8 @@ impl Client {
         self.rooms.send_chat_reaction(now, emoji, message_id)
     }
 
-    /// Sends the current scene's message to its other copies, reliably and in order.
+    /// Sends a message of the current scene, or of a global one, to its other copies, reliably and
+    /// in order.
     pub fn send_scene_message(
         &mut self,
         now: Instant,
@@ -203,13 +135,8 @@ impl Client {
         self.rooms.send_scene_message(now, message, recipients)
     }
 
-    /// See [`Rooms::set_metadata`](crate::rooms::Rooms::set_metadata).
-    pub fn set_room_metadata(&mut self, now: Instant, metadata: impl Into<String>) {
-        self.rooms.set_metadata(now, metadata);
-    }
-
     /// Uses a LiveKit room that the application owns. Feed it to [`Self::handle_room_input`] under
-    /// the returned id; see [`Rooms::attach`](crate::rooms::Rooms::attach).
+    /// the returned id, and carry out what [`Self::poll_room_command`] gives; see [`Rooms::attach`](crate::rooms::Rooms::attach).
     pub fn attach_room(
         &mut self,
         now: Instant,
@@ -228,13 +155,18 @@ impl Client {
 
     /// Says that a scene is running, or has reloaded. While we stand in it, its room is joined.
     pub fn start_scene(&mut self, now: Instant, scene_id: impl Into<String>, scope: Scope) {
-        self.scenes.start(scene_id, scope);
+        let (scene_id, is_global) = (scene_id.into(), scope.is_global());
+        self.scenes.start(&scene_id, scope);
+        self.rooms.set_scene_global(now, &scene_id, is_global);
+        self.follow_realm(now);
         self.route(now);
     }
 
     /// Says that a scene has stopped.
     pub fn stop_scene(&mut self, now: Instant, scene_id: &str) {
         self.scenes.stop(scene_id);
+        self.rooms.set_scene_global(now, scene_id, false);
+        self.follow_realm(now);
         self.route(now);
     }
 }
@@ -250,6 +182,7 @@ impl Client {
 
     /// Answers [`Event::ApprovalNeeded`] with yes.
     pub fn approve_endpoint(&mut self, now: Instant, endpoint: &Endpoint) {
+        self.realm.approve(endpoint);
         let effects = self.settings.approve_endpoint(endpoint);
         self.carry_out(now, effects);
     }
@@ -272,15 +205,17 @@ impl Client {
     }
 
     fn carry_out(&mut self, now: Instant, effects: Effects) {
-        if effects.signs_out && self.address.is_some() {
+        if effects.signs_out && self.address().is_some() {
             self.sign_out(now);
             self.events.push(Event::SignedOut);
         }
         if effects.needs_approval {
             self.ask_for_approval();
         }
-        self.follow_settings(now);
+        self.follow_realm(now);
         if effects.clears_strikes {
+            self.session_state.retry();
+            self.follow_session(now);
             self.session.retry(now);
         }
         self.route(now);

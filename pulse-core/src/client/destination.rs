@@ -7,11 +7,10 @@ use crate::settings::{PulseRealm, SettingsError};
 
 /// A realm to join. It parses from a URL, which brings the realm's rooms, or from a bare name,
 /// which is Pulse alone.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Destination {
     pub(super) name: Option<PulseRealm>,
     pub(super) rooms: Option<Realm>,
-    pub(super) url: String,
 }
 
 impl Destination {
@@ -35,13 +34,13 @@ pub enum DestinationError {
 
 impl From<PulseRealm> for Destination {
     fn from(name: PulseRealm) -> Self {
-        Self { name: Some(name), rooms: None, url: String::new() }
+        Self { name: Some(name), rooms: None }
     }
 }
 
 impl From<Realm> for Destination {
     fn from(realm: Realm) -> Self {
-        Self { name: None, rooms: Some(realm), url: String::new() }
+        Self { name: None, rooms: Some(realm) }
     }
 }
 
@@ -52,9 +51,6 @@ impl FromStr for Destination {
         if !text.contains("://") {
             return Ok(text.parse::<PulseRealm>()?.into());
         }
-        let text = text.trim();
-        let base = text.split(['?', '#']).next().unwrap_or(text).trim_end_matches('/');
-        let url = base.strip_suffix("/about").unwrap_or(base).to_owned();
-        Ok(Self { url, ..Realm::from_url(text)?.into() })
+        Ok(Realm::from_url(text)?.into())
     }
 }

@@ -3,7 +3,7 @@
 use crate::outbound::{Cadence, Outbound};
 use crate::rooms::{RoomKind, Rooms};
 use crate::settings::Settings;
-use crate::{AvatarState, Instant};
+use crate::{AvatarState, Codes, Instant};
 
 #[derive(Debug, Default)]
 pub(super) struct DualSend {
@@ -68,7 +68,11 @@ impl DualSend {
 /// us, so turning dual channel off can never make a player invisible.
 fn targets(settings: &Settings, pulse: &Outbound, rooms: &Rooms) -> &'static [RoomKind] {
     let can_send = |room| pulse.state().is_some() && rooms.is_connected(room);
-    let realm = can_send(RoomKind::Realm) && (settings.dual_channel() || !pulse.is_carried());
+    let is_carried = || {
+        pulse.is_carried()
+            && pulse.state().is_some_and(|state| Codes::carries_height(state.position[1]))
+    };
+    let realm = can_send(RoomKind::Realm) && (settings.dual_channel() || !is_carried());
     match (realm, can_send(RoomKind::Scene)) {
         (true, true) => RoomKind::ALL,
         (true, false) => &[RoomKind::Realm],

@@ -1,6 +1,5 @@
 //! What a client tells the application.
 
-use crate::Address;
 use crate::connection::Loss;
 use crate::identity::{SignError, SignRequest};
 use crate::link::Endpoint;
@@ -8,6 +7,7 @@ use crate::rooms::RoomEvent;
 use crate::rooms::rfc4::{Chat, SceneMessage, Sender};
 use crate::roster::PeerEvent;
 use crate::scene::SceneEvent;
+use crate::{Address, SessionEnd};
 
 /// Something the application should know or do.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,7 +17,7 @@ pub enum Event {
     Peer(PeerEvent),
     /// A player said something. Escape it before showing it.
     Chat(Address, Chat),
-    /// Another copy of the current scene sent this. [`SceneMessage::for_scene`] frames it.
+    /// Another copy of the current scene, or of a global one, sent this. [`SceneMessage::for_scene`] frames it.
     SceneMessage(Sender, SceneMessage),
     /// A player entered or left a scene, or the current scene changed.
     Scene(SceneEvent),
@@ -33,11 +33,23 @@ pub enum Event {
     /// Sign this and call [`Client::handle_signature`](crate::Client::handle_signature). Only a
     /// client that [signs externally](crate::Client::sign_in_external) asks.
     SignatureNeeded(SignRequest),
-    /// A link named this Pulse server. Ask the user, then approve or reject it.
+    /// A link or a realm named this Pulse server. Ask the user, then approve or reject it.
     ApprovalNeeded(Endpoint),
     /// A link changed the deployment, to which an identity is tied. Sign in again.
     SignedOut,
-    /// This many events were dropped because 16,384 were waiting. The peers, scenes and states
-    /// are still right, so read those again.
+    /// This many events were dropped because too many were waiting. The peers, scenes and states
+    /// are still right, so read those again. Chat, reactions and scene messages are never dropped.
     Overflow(u64),
+    /// A server sent the player away, and Pulse and the rooms have both stopped. Tell the user, and
+    /// offer [`Client::reclaim_session`](crate::Client::reclaim_session).
+    SessionEnded(SessionEnd),
+    /// A peer's profile is missing or out of date. Peers in our rooms are asked, but not every
+    /// client answers, so fetch it and call [`Client::set_peer_profile`](crate::Client::set_peer_profile).
+    #[non_exhaustive]
+    ProfileNeeded {
+        /// Whose.
+        address: Address,
+        /// The version that they announced, or 0 for any.
+        version: u32,
+    },
 }

@@ -1,14 +1,17 @@
 //! Passes each machine's output to the machines that need it.
 
+use super::profiles::{Action, Origin};
+use super::session_state::session_end_of;
 use super::{Client, Event};
-use crate::Instant;
 use crate::connection::ConnectionEvent;
 use crate::identity::{AuthChain, SignError, SignRequest, Ticket};
+use crate::profile::Profile;
 use crate::rooms::rfc4::Message;
-use crate::rooms::{CurrentScene, Part, RealmInfo, RoomEvent};
+use crate::rooms::{CurrentScene, RoomError, RoomEvent, RoomKind};
 use crate::roster::{Peer, PeerEvent};
-use crate::scene::{SceneEvent, Scenes, components};
+use crate::scene::SceneEvent;
 use crate::session::SessionEvent;
+use crate::{Address, Instant};
 
 impl Client {
     /// Runs until no machine has anything to say. Consequences come before further news, so the
@@ -24,21 +27,39 @@ impl Client {
             } else if let Some(event) = self.rooms.poll_event() {
                 self.route_room(now, event);
             } else {
-                return;
+                return self.report_unread();
             }
         }
     }
 
-    pub(super) fn follow_settings(&mut self, now: Instant) {
-        let settings = &self.settings;
-        let realm = settings
-            .pulse_realm()
-            .map_or_else(|| self.realm_name.clone(), |name| name.parse().ok());
-        self.session.set_realm(now, realm);
-        self.session.set_endpoint(now, settings.pulse_enabled().then(|| settings.pulse_endpoint()));
-        self.rooms.set_livekit_enabled(now, settings.livekit_enabled());
-        if self.uses_public_gatekeeper {
-            self.rooms.set_gatekeeper(now, settings.dclenv().gatekeeper_url().parse().ok());
+    /// Lets the rooms count the messages that wait here towards their own bound.
+    pub(super) fn report_unread(&mut self) {
+        let (events, bytes) = self.events.unread_messages();
+        self.rooms.set_unread(events, bytes);
+    }
+
+    pub(super) fn offer_profile(&mut self, address: Address, profile: Profile, origin: Origin) {
+        if let Some(profile) = self.profiles.handle_profile(address, profile, origin) {
+            self.roster.set_profile(address, profile);
+        }
+    }
+
+    pub(super) fn seek_profiles(&mut self, now: Instant) {
+        while let Some(action) = self.profiles.poll_action(now) {
+            match action {
+                Action::Fetch { address, version } => {
+                    self.events.push(Event::ProfileNeeded { address, version });
+                }
+                Action::Ask { address, version, attempt } => {
+                    let held_by = self.roster.peer(address).map(Peer::rooms).unwrap_or_default();
+                    let shared = RoomKind::ALL.iter().filter(|&&room| held_by.contains(room));
+                    // One room will do, and a retry takes the other. So does a failure to send.
+                    if let Some(&room) = shared.cycle().nth(attempt as usize % RoomKind::ALL.len())
+                    {
+                        let _ = self.rooms.request_profile_through(now, &[room], address, version);
+                    }
+                }
+            }
         }
     }
 
@@ -60,7 +81,7 @@ impl Client {
     }
 
     fn sign(&mut self, now: Instant, request: SignRequest) {
-        match self.signer.as_ref().map(|signer| signer.sign(request.payload())) {
+        match self.account.signer().map(|signer| signer.sign(request.payload())) {
             Some(chain) => self.deliver_signature(now, request.ticket(), Ok(chain)),
             None => self.events.push(Event::SignatureNeeded(request)),
         }
@@ -69,7 +90,10 @@ impl Client {
     fn route_pulse(&mut self, now: Instant, event: SessionEvent) {
         match event {
             SessionEvent::Subject(event) => {
-                show_move(self.roster.handle_pulse(now, &event), &mut self.scenes)
+                let subject = |wallet| self.session.decoder().subject(wallet);
+                if let Some(peer) = self.roster.handle_subject_event(now, &event, subject) {
+                    self.scene_feed.handle_move(peer, &mut self.scenes);
+                }
             }
             SessionEvent::Connection(event) => match event {
                 ConnectionEvent::SignatureNeeded(request) => self.sign(now, request),
@@ -77,7 +101,10 @@ impl Client {
                     self.events.push(Event::SignerFailed(error))
                 }
                 ConnectionEvent::Established => self.events.push(Event::PulseEstablished),
-                ConnectionEvent::Lost(loss) => self.events.push(Event::PulseLost(loss)),
+                ConnectionEvent::Lost(loss) => match session_end_of(&loss) {
+                    Some(end) => self.handle_session_end(now, end, Event::PulseLost(loss)),
+                    None => self.events.push(Event::PulseLost(loss)),
+                },
                 // The session has sent the handshake.
                 ConnectionEvent::Signed(_) => {}
             },
@@ -87,93 +114,127 @@ impl Client {
     fn route_room(&mut self, now: Instant, event: RoomEvent) {
         match event {
             RoomEvent::SignatureNeeded(request) => return self.sign(now, request),
-            RoomEvent::PeerJoined { room, peer } => {
-                return self.roster.handle_room_join(now, room, peer);
-            }
+            RoomEvent::PeerJoined { room, peer } => return self.route_room_join(now, room, peer),
             RoomEvent::PeerLeft { room, peer } => return self.roster.handle_room_leave(room, peer),
             RoomEvent::SceneMessage { sender, message } => {
                 return self.events.push(Event::SceneMessage(sender, message));
             }
-            RoomEvent::Message { room, peer, ref message } => {
-                let is_returning = self.roster.peer(peer).is_none();
-                show_move(
-                    self.roster.handle_room_message(now, room, peer, message),
-                    &mut self.scenes,
-                );
-                if is_returning {
-                    // The profile was forgotten with the silent peer, and rooms deliver it once.
-                    let _ = self.rooms.request_profile(now, peer, 0);
-                }
-                match message {
-                    Message::Chat(chat) => {
-                        return self.events.push(Event::Chat(peer, chat.clone()));
-                    }
-                    Message::Reaction(_) | Message::ChatReaction(_) => {}
-                    _ => return,
+            RoomEvent::Message { room, peer, message } => {
+                return self.route_message(now, room, peer, message);
+            }
+            RoomEvent::RealmKnown(ref info) => {
+                self.realm.handle_info(info);
+                self.follow_realm(now);
+                self.place_host();
+                let unapproved = self.realm.unapproved_server();
+                if let Some(endpoint) = unapproved.filter(|_| !self.settings.names_pulse_server()) {
+                    self.events.push(Event::ApprovalNeeded(endpoint.clone()));
                 }
             }
-            RoomEvent::RealmKnown(ref realm) => self.enter_realm(now, realm),
+            RoomEvent::State { room: RoomKind::Realm, .. } => self.follow_realm(now),
             RoomEvent::SceneRoomReady { ref scene_id, ready } => {
                 self.scenes.handle_scene_room(scene_id, ready)
             }
-            // The realm we were heading for is unknown, so stop showing ourselves in the old one.
-            RoomEvent::Failed { part: Part::About, .. } => {
-                self.realm_name = None;
-                self.follow_settings(now);
+            RoomEvent::Stopped(ref error) => {
+                self.rooms_wait_for_reader = *error == RoomError::Overflow;
+                if let Some(end) = error.session_end() {
+                    return self.handle_session_end(now, end, Event::Room(event));
+                }
             }
             _ => {}
         }
         self.events.push(Event::Room(event));
     }
 
-    fn enter_realm(&mut self, now: Instant, realm: &RealmInfo) {
-        self.realm_name = realm.name().parse().ok();
-        self.follow_settings(now);
-        self.scenes.handle_realm(components::RealmInfo {
-            base_url: self.realm_url.clone(),
-            realm_name: realm.name().to_owned(),
-            comms_adapter: realm.adapter().to_string(),
-            is_preview: realm.is_preview(),
-            ..Default::default()
-        });
+    fn route_room_join(&mut self, now: Instant, room: RoomKind, address: Address) {
+        let held_by = self.roster.peer(address).map(Peer::rooms).unwrap_or_default();
+        self.roster.handle_room_listing(room, address);
+        // The profiles must hear of the join before they hear of the room.
+        while let Some(event) = self.roster.poll_event() {
+            self.route_peer(now, event);
+        }
+        let is_change_of_scene = room == RoomKind::Scene && held_by.contains(RoomKind::Realm);
+        self.profiles.handle_room_join(now, address, !is_change_of_scene);
+    }
+
+    fn route_message(&mut self, now: Instant, room: RoomKind, address: Address, message: Message) {
+        if let Message::ProfileResponse(response) = &message {
+            if let Ok(profile) = Profile::from_json(response.serialized()) {
+                self.offer_profile(address, profile, Origin::Peer);
+            }
+            return;
+        }
+        if let Some(peer) = self.roster.handle_room_message(now, room, address, &message) {
+            self.scene_feed.handle_move(peer, &mut self.scenes);
+        }
+        match message {
+            Message::Chat(chat) => self.events.push(Event::Chat(address, chat)),
+            Message::Reaction(_) | Message::ChatReaction(_) => {
+                self.events.push(Event::Room(RoomEvent::Message { room, peer: address, message }));
+            }
+            Message::ProfileVersion(version) => self.profiles.handle_version(now, address, version),
+            Message::EmoteStarted { .. } => {
+                if let Some(peer) = self.roster.peer(address) {
+                    self.scene_emotes.update_remote(peer, &mut self.scenes);
+                }
+            }
+            _ => {}
+        }
     }
 
     fn route_peer(&mut self, now: Instant, event: PeerEvent) {
         match event {
-            PeerEvent::Left(address) => self.scenes.handle_gone(address),
+            PeerEvent::Joined(address) => {
+                self.follow_visibility(address);
+                if let Some(profile) = self.profiles.handle_join(address) {
+                    self.roster.set_profile(address, profile);
+                }
+            }
+            PeerEvent::Left(address) => {
+                self.profiles.handle_leave(address);
+                self.scenes.handle_gone(address);
+            }
+            PeerEvent::SourceChanged(address, _) | PeerEvent::PositionLost(address) => {
+                self.follow_visibility(address);
+            }
             PeerEvent::EmoteStarted(address, ref emote) => {
-                self.scenes.handle_emote(address, emote.id(), false)
+                self.scene_emotes.start_remote(address, emote, &mut self.scenes);
+            }
+            PeerEvent::EmoteStopped(address) => {
+                let end = self.roster.peer(address).map(Peer::emote_end).unwrap_or_default();
+                self.scenes.handle_emote_end(address, end);
             }
             PeerEvent::ProfileChanged(address) => {
                 if let Some(profile) = self.roster.peer(address).and_then(Peer::profile) {
                     self.scenes.handle_profile(address, profile);
                 }
             }
-            // Rooms ask about the versions that they hear themselves, but not about Pulse's. The
-            // request fails if the peer shares no room with us, and then nobody could answer.
             PeerEvent::ProfileVersion(address, version) => {
-                let held = self.roster.peer(address).and_then(Peer::profile);
-                if held.is_some_and(|profile| profile.version < version) {
-                    let _ = self.rooms.request_profile(now, address, version);
-                }
+                self.profiles.handle_version(now, address, version);
             }
-            _ => {}
+            PeerEvent::Overflow(_) => {}
         }
         self.events.push(Event::Peer(event));
     }
 
     fn route_scene(&mut self, now: Instant, event: SceneEvent) {
-        if matches!(event, SceneEvent::CurrentChanged { .. }) {
-            let current =
-                self.scenes.current().map(|scene| CurrentScene::new(scene.id, scene.base));
-            self.rooms.set_scene(now, current);
+        match event {
+            SceneEvent::CurrentChanged { .. } => {
+                let current =
+                    self.scenes.current().map(|scene| CurrentScene::new(scene.id, scene.base));
+                self.rooms.set_scene(now, current);
+            }
+            SceneEvent::Entered { address, .. } | SceneEvent::Left { address, .. } => {
+                self.follow_visibility(address);
+            }
+            SceneEvent::Overflow { .. } => {}
         }
         self.events.push(Event::Scene(event));
     }
-}
 
-fn show_move(moved: Option<&Peer>, scenes: &mut Scenes) {
-    if let Some((peer, state)) = moved.and_then(|peer| Some((peer, peer.state()?))) {
-        scenes.handle_move(peer.address(), state.position, state.yaw);
+    fn follow_visibility(&mut self, address: Address) {
+        if let Some(peer) = self.roster.peer(address) {
+            self.scene_feed.handle_visibility(peer, &mut self.scenes);
+        }
     }
 }

@@ -65,7 +65,7 @@ pub enum PulseState {
     AwaitingResponse,
     /// Signed in.
     Established,
-    /// The server ended the link for a reason that trying again would not cure.
+    /// A server ended the link or the session for a reason that trying again would not cure.
     Dead,
     /// Five attempts failed and this endpoint has never worked.
     DisabledForSession,

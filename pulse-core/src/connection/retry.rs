@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use super::Loss;
 use crate::link::DisconnectCode as Code;
+use crate::session_end::ReclaimWindow;
 use crate::{Instant, Rng};
 
 pub(super) const COOLDOWN: Duration = Duration::from_secs(2);
 const BUSY_COOLDOWN: Duration = Duration::from_secs(10);
 const FULL_COOLDOWN: Duration = Duration::from_secs(60);
-const RESUME_WINDOW: Duration = Duration::from_secs(30);
+/// A second kick for rate within this time is no accident of the network.
+const RATE_KICK_MEMORY: Duration = Duration::from_secs(300);
 const STRIKES: u32 = 5;
 
 pub(super) enum Verdict {
@@ -25,15 +27,8 @@ pub(super) struct Retry {
     /// This endpoint has worked, so failures are an outage and not a blocked network.
     has_worked: bool,
     /// A stalled radio can bunch honest packets, so one kick for rate is forgiven.
-    rate_kick_spent: bool,
-    resume_window: Option<Window>,
-}
-
-#[derive(Debug)]
-struct Window {
-    ends: Instant,
-    /// One reclaim only, or two devices would evict each other for ever.
-    is_spent: bool,
+    last_rate_kick: Option<Instant>,
+    reclaim: ReclaimWindow,
 }
 
 impl Retry {
@@ -42,8 +37,8 @@ impl Retry {
             rng: Rng::new(seed),
             failures: 0,
             has_worked: false,
-            rate_kick_spent: false,
-            resume_window: None,
+            last_rate_kick: None,
+            reclaim: ReclaimWindow::default(),
         }
     }
 
@@ -60,20 +55,17 @@ impl Retry {
     }
 
     pub(super) fn forgive(&mut self) {
-        (self.failures, self.rate_kick_spent) = (0, false);
+        (self.failures, self.last_rate_kick) = (0, None);
     }
 
     pub(super) fn resume(&mut self, now: Instant) {
         self.failures = 0;
-        if self.resume_window.as_ref().is_none_or(|window| window.ends <= now) {
-            self.resume_window = Some(Window { ends: now + RESUME_WINDOW, is_spent: false });
-        }
+        self.reclaim.open(now);
     }
 
     /// Whether our session may be taken back from whoever holds it.
     pub(super) fn reclaim(&mut self, now: Instant) -> bool {
-        let open = self.resume_window.as_mut().filter(|window| now < window.ends);
-        open.is_some_and(|window| !std::mem::replace(&mut window.is_spent, true))
+        self.reclaim.spend(now)
     }
 
     pub(super) fn judge(&mut self, now: Instant, loss: &Loss, was_established: bool) -> Verdict {
@@ -83,8 +75,10 @@ impl Retry {
             Code::None | Code::Graceful | Code::AuthTimeout => COOLDOWN,
             Code::ServerFull => FULL_COOLDOWN,
             Code::PreAuthIpLimit | Code::PreAuthBudget => BUSY_COOLDOWN,
-            Code::InputRate | Code::EventRate if !self.rate_kick_spent => {
-                self.rate_kick_spent = true;
+            Code::InputRate | Code::EventRate
+                if self.last_rate_kick.is_none_or(|kick| now - kick >= RATE_KICK_MEMORY) =>
+            {
+                self.last_rate_kick = Some(now);
                 BUSY_COOLDOWN
             }
             Code::DuplicateSession if self.reclaim(now) => Duration::ZERO,

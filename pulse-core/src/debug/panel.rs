@@ -104,7 +104,10 @@ impl Snapshot {
         [
             (!realm.is_empty()).then(|| line(format!("Realm: {realm}"))),
             Some(adapter.state(rooms.connection_state).text("]")),
-            rooms.comms_on_hold.then(|| banner(Tone::Pending, "COMMS ON HOLD")),
+            match self.session_end.as_str() {
+                "" => rooms.comms_on_hold.then(|| banner(Tone::Pending, "COMMS ON HOLD")),
+                reason => Some(banner(Tone::Bad, format!("DISCONNECTED: {reason}"))),
+            },
             (!rooms.livekit_enabled)
                 .then(|| banner(Tone::Warning, "LIVEKIT DISABLED (pulse-only mode)")),
             has_main_room.then(|| {

@@ -39,9 +39,26 @@ pub struct Update {
     pub is_exact: bool,
     /// Whether an emote is playing.
     pub is_emoting: bool,
+    /// The server's number for the wallet, by which a table can find it without a search.
+    pub(crate) subject_id: u32,
+    /// Whether x, and whether z, was rounded up to the edge that belongs to the next parcel.
+    pub(crate) is_on_far_edge: [bool; 2],
 }
 
 impl Update {
+    /// Metres by which a position on a parcel's far edge is moved back inside it.
+    pub(crate) const EDGE_MARGIN: f32 = 0.001;
+
+    /// Moves a position that rounding put in the next parcel back into the sender's own.
+    #[inline]
+    pub(crate) fn keep_in_parcel(&mut self) {
+        for (axis, is_on_edge) in [0, 2].into_iter().zip(self.is_on_far_edge) {
+            if is_on_edge {
+                self.state.position[axis] -= Self::EDGE_MARGIN;
+            }
+        }
+    }
+
     /// The same as rfc4 movement, for an engine whose avatars already take that. Its timestamp is
     /// the server's tick, which cannot be compared with the timestamps of room movement.
     pub fn to_movement(&self) -> Movement {

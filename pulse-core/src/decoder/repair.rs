@@ -23,6 +23,7 @@ const LONGEST_GAP_RETRY: Duration = Duration::from_secs(5);
 /// The slowest tier's, so that a distant newcomer is not asked about before its first delta.
 const FIRST_INTERVAL_NANOS: u64 = 200 * NANOS_PER_MILLI;
 const LONGEST_INTERVAL_NANOS: u64 = 2000 * NANOS_PER_MILLI;
+const LONGEST_RUN_GAP_NANOS: u64 = 1000 * NANOS_PER_MILLI;
 const MAX_ORPHANS: usize = 1024;
 /// At most 200 requests a second, which is twice what 5% loss among 200 walkers needs.
 const REQUEST_SPACING: Duration = Duration::from_millis(5);
@@ -54,6 +55,12 @@ impl Schedule {
             self.interval_nanos = (3 * self.interval_nanos + nanos) / 4;
         }
         self.last_delta = now;
+    }
+
+    /// Whether a delta that arrives at `now` closely follows another.
+    #[inline]
+    pub(super) fn is_in_a_run(&self, now: Instant) -> bool {
+        (1..=LONGEST_RUN_GAP_NANOS).contains(&now.nanos_since(self.last_delta))
     }
 
     pub(super) fn last_delta(&self) -> Instant {

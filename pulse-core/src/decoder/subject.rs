@@ -2,14 +2,21 @@
 
 use std::collections::VecDeque;
 
-use pulse_proto::pulse::FlatDelta;
+use pulse_proto::pulse::{FlatDelta, PlayerState};
 use pulse_quant::{Parcel, ParcelGrid};
 
 use super::event::{Cause, Queued, Update};
 use super::repair::Schedule;
 use super::{Snapshot, is_newer};
 use crate::link::Delivery;
-use crate::{Address, Codes, Emote, Instant};
+use crate::{Address, Codes, Emote, EmoteEnd, Instant};
+
+const PLACE_FIELDS: u32 = 1 << FlatDelta::POSITION_X
+    | 1 << FlatDelta::POSITION_Y
+    | 1 << FlatDelta::POSITION_Z
+    | 1 << FlatDelta::ROTATION_Y;
+const VELOCITY_FIELDS: u32 =
+    1 << FlatDelta::VELOCITY_X | 1 << FlatDelta::VELOCITY_Y | 1 << FlatDelta::VELOCITY_Z;
 
 /// What is known of one remote player on a Pulse connection.
 #[derive(Debug)]
@@ -32,6 +39,9 @@ pub struct Subject {
     pub(super) join: u64,
     pub(super) realm: String,
     pub(super) profile_version: u32,
+    /// The server's tick at which the latest emote began, and how that one or the last ended.
+    pub(crate) emote_tick: u32,
+    pub(crate) emote_end: EmoteEnd,
 }
 
 /// A loss that has not been repaired.
@@ -58,6 +68,8 @@ impl Subject {
             realm: String::new(),
             profile_version: 0,
             emote: None,
+            emote_tick: 0,
+            emote_end: EmoteEnd::default(),
         }
     }
 
@@ -131,12 +143,23 @@ impl Subject {
         if self.gap.is_some() {
             self.guess_parcel(delta, grid);
         }
-        self.schedule.note_delta(now, follows_on && self.latest.codes.is_moving());
+        let was_moving = self.latest.codes.is_moving();
         write(&mut self.latest, &mut self.stamps, delta);
+        let is_moving = self.latest.codes.is_moving() || self.moves_without_velocity(now, delta);
+        self.schedule.note_delta(now, follows_on && was_moving);
         if self.gap.is_none() {
-            self.schedule.expect_more(now, self.latest.codes.is_moving());
+            self.schedule.expect_more(now, is_moving);
         }
         Some(if delivery == Delivery::Reliable { Cause::Repair } else { Cause::Delta })
+    }
+
+    /// Whether this delta continues a run of steps that came with no velocity, as those of a
+    /// distant avatar, or of one that turns or rides a platform, do.
+    #[inline]
+    fn moves_without_velocity(&self, now: Instant, delta: &FlatDelta) -> bool {
+        delta.present() & PLACE_FIELDS != 0
+            && delta.present() & VELOCITY_FIELDS == 0
+            && self.schedule.is_in_a_run(now)
     }
 
     /// Takes each field of a whole state unless a later message has written it. Returns whether
@@ -201,8 +224,12 @@ impl Subject {
 
     #[inline(always)]
     pub(super) fn take_update(&mut self, grid: &ParcelGrid) -> Option<Update> {
+        let is_top =
+            |field: usize| self.latest.codes.0[field] == PlayerState::POSITION_X.max_code();
         Some(Update {
             cause: self.unread.take()?,
+            subject_id: self.id,
+            is_on_far_edge: [is_top(FlatDelta::POSITION_X), is_top(FlatDelta::POSITION_Z)],
             wallet: self.wallet,
             state: self.latest.codes.dequantize(grid)?,
             tick: self.latest.tick,

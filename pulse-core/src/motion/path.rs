@@ -102,7 +102,7 @@ impl Path {
     fn beyond_the_end(&self, time: f64) -> Pose {
         let Key { time: end, mut state, mut locomotion } = *self.key(0);
         let Tail { coast, rest, idle_at } = self.tail;
-        let (start, course) = (Vector(state.position), Vector(state.velocity));
+        let (start, course) = (Vector(state.position), Vector(state.velocity).without_descent());
         let elapsed = (time - end) as f32;
         let (position, velocity) = if elapsed < coast {
             (start + course * elapsed, course)

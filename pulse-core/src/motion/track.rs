@@ -58,6 +58,7 @@ impl Track {
             lateness,
             live,
             inexact: sample.inexact,
+            idle: sample.idle,
         };
         let playout = match &mut self.run {
             Some(run) if run.timeline == timeline => {
@@ -101,6 +102,7 @@ struct Report {
     lateness: f32,
     live: bool,
     inexact: bool,
+    idle: bool,
 }
 
 impl Report {
@@ -118,6 +120,7 @@ struct Run {
     due: f64,
     estimate: Estimate,
     locomotion: Locomotion,
+    was_idle: bool,
     holding_since: Option<Instant>,
     playout: PlayoutDelay,
     path: Path,
@@ -134,7 +137,17 @@ impl Run {
             Tail { coast: 0.0, rest: estimate.position, idle_at },
         );
         let Report { timeline, millis, .. } = *report;
-        Self { timeline, millis, due, estimate, locomotion, holding_since: None, playout, path }
+        Self {
+            timeline,
+            millis,
+            due,
+            estimate,
+            locomotion,
+            was_idle: report.idle,
+            holding_since: None,
+            playout,
+            path,
+        }
     }
 
     /// Returns false if the report cannot continue this run.
@@ -190,7 +203,9 @@ impl Run {
         let speed = travel.ground_length() / step;
         // A late stop is reached by a correction, which is no reason to move the legs.
         let has_stopped = self.due < report.now && !self.estimate.is_moving();
-        self.locomotion = self.locomotion.at_speed(if has_stopped { 0.0 } else { speed });
+        let is_carried = std::mem::replace(&mut self.was_idle, report.idle) && report.idle;
+        self.locomotion =
+            self.locomotion.at_speed(if has_stopped || is_carried { 0.0 } else { speed });
 
         let (now, end) = (report.now, self.path.end());
         let departure = self.due - f64::from(span);
@@ -215,7 +230,7 @@ impl Run {
         }
         let lead = late.min(coast);
         let state = AvatarState {
-            position: (position + velocity * lead).0,
+            position: (position + velocity.without_descent() * lead).0,
             velocity: velocity.0,
             ..reported
         };

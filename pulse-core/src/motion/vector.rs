@@ -18,6 +18,12 @@ impl Vector {
         (x * x + z * z).sqrt()
     }
 
+    /// The course to extrapolate along. Nobody knows where the floor is, so it never leads down.
+    pub(super) fn without_descent(self) -> Self {
+        let [x, y, z] = self.0;
+        Self([x, y.max(0.0), z])
+    }
+
     /// Each axis held within `±limit`. The limits must not be negative.
     pub(super) fn within(self, limit: Self) -> Self {
         self.zip(limit, |value, limit| value.min(limit).max(-limit))

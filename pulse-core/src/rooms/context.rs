@@ -55,6 +55,8 @@ pub(super) struct Context {
     attached_commands: VecDeque<(ConnectionId, RoomCommand)>,
     events: VecDeque<(RoomEvent, usize)>,
     event_bytes: usize,
+    /// The number and the bytes of the events that our owner has taken but not yet handed on.
+    pub(super) unread_above: (usize, usize),
 }
 
 impl Context {
@@ -74,6 +76,7 @@ impl Context {
             attached_commands: VecDeque::new(),
             events: VecDeque::new(),
             event_bytes: 0,
+            unread_above: (0, 0),
         }
     }
 
@@ -183,7 +186,8 @@ impl Context {
     }
 
     pub(super) fn is_overflowing(&self) -> bool {
-        self.events.len() >= MAX_EVENTS || self.event_bytes >= MAX_EVENT_BYTES
+        let (events, bytes) = self.unread_above;
+        self.events.len() + events >= MAX_EVENTS || self.event_bytes + bytes >= MAX_EVENT_BYTES
     }
 
     pub(super) fn poll_attached_command(&mut self) -> Option<(ConnectionId, RoomCommand)> {

@@ -1,5 +1,7 @@
 //! What the application has asked for.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::event::RoomKind;
@@ -28,10 +30,14 @@ pub(super) struct Desired {
     pub(super) realm: Option<Realm>,
     pub(super) position: Option<[f32; 3]>,
     pub(super) scene: Option<CurrentScene>,
+    /// The running scenes that have no parcels. They talk through the realm room.
+    pub(super) global_scenes: BTreeSet<String>,
     pub(super) gatekeeper: Option<Gatekeeper>,
     pub(super) preview_gatekeeper: Option<Gatekeeper>,
     pub(super) livekit_off: bool,
     pub(super) on_hold: bool,
+    /// The session has ended on every transport.
+    pub(super) is_halted: bool,
 }
 
 /// The metadata of a signed login.

@@ -7,9 +7,9 @@ use super::io::{LeaveReason, RoomInput};
 use super::realm::RealmInfo;
 use super::rfc4::{Message, PacketError, SceneMessage, Sender};
 use super::status::RoomState;
-use crate::Address;
 use crate::identity::{SignError, SignRequest};
 use crate::text::{Escaped, excerpt};
+use crate::{Address, SessionEnd};
 
 /// One of the two rooms a client can be in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -88,7 +88,7 @@ pub enum RoomEvent {
         /// What it said.
         message: Message,
     },
-    /// A message for the current scene.
+    /// A message for the current scene or a global one.
     SceneMessage {
         /// The sender as the room stamped it.
         sender: Sender,
@@ -122,7 +122,7 @@ pub enum RoomEvent {
         /// The pause before the next attempt, or `None` if there will be none.
         retry_in: Option<Duration>,
     },
-    /// Every room was left, and stays so until [`Rooms::resume`](super::Rooms::resume), another
+    /// Every room was left, and stays so until [`Rooms::retry`](super::Rooms::retry), another
     /// realm or another identity.
     Stopped(RoomError),
 }
@@ -163,11 +163,11 @@ pub enum RoomError {
     /// The room lists us as banned.
     #[error("this wallet is banned from the room")]
     Banned,
-    /// The wallet signed in elsewhere, or the realm turned it away.
+    /// The wallet signed in elsewhere, or the realm turned it away. [`Self::session_end`] says which.
     #[error("sent away by the server: {}", Escaped(.0))]
     Kicked(String),
     /// Events piled up unread.
-    #[error("too many unread events; drain poll_event, then resume")]
+    #[error("too many unread events; drain poll_event, then retry")]
     Overflow,
 }
 
@@ -184,7 +184,25 @@ impl RoomError {
     }
 
     pub(super) fn signed_in_elsewhere() -> Self {
-        Self::Kicked("this wallet signed in elsewhere".into())
+        Self::Kicked(SessionEnd::SignedInElsewhere.to_string())
+    }
+
+    pub(super) fn wallet_banned() -> Self {
+        Self::Kicked(SessionEnd::Banned.to_string())
+    }
+
+    /// Which kind of [kick](Self::Kicked) this is, if it is one.
+    pub fn session_end(&self) -> Option<SessionEnd> {
+        /// A ws-room gives its reason only as text. This is the preview server's for a second login.
+        const ALREADY_LOGGED_IN: &str = "Already logged in";
+        let Self::Kicked(reason) = self else { return None };
+        Some(if *self == Self::signed_in_elsewhere() || reason == ALREADY_LOGGED_IN {
+            SessionEnd::SignedInElsewhere
+        } else if *self == Self::wallet_banned() {
+            SessionEnd::Banned
+        } else {
+            SessionEnd::Kicked(reason.clone())
+        })
     }
 }
 

@@ -1,5 +1,7 @@
 //! The top layer: what is said and heard in whichever rooms are connected.
 
+mod emote;
+mod history;
 mod inbox;
 mod outbox;
 mod reporter;

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::adapter::{Adapter, AdapterError};
+use super::adapter::{Adapter, AdapterError, Route};
 use super::url::Url;
 use crate::link::Endpoint;
 use crate::text::Secret;
@@ -31,7 +31,16 @@ impl Realm {
 
     /// A realm whose `/about` the application has read itself.
     pub fn from_adapter(name: impl Into<String>, adapter: Adapter) -> Self {
-        let info = RealmInfo { name: name.into(), adapter, gatekeeper: None, pulse: None };
+        let is_offline = adapter.0 == Route::Offline;
+        let name = name.into();
+        let info = RealmInfo {
+            name,
+            adapter,
+            gatekeeper: None,
+            pulse: None,
+            network_id: None,
+            is_offline,
+        };
         Self { source: Source::Given(info), password: None }
     }
 
@@ -39,6 +48,16 @@ impl Realm {
     #[must_use]
     pub fn with_password(self, password: Secret) -> Self {
         Self { password: Some(password), ..self }
+    }
+
+    /// The URL of its `/about`, unless the application has read that itself.
+    pub(crate) fn url(&self) -> Option<&Url> {
+        if let Source::About(url) = &self.source { Some(url) } else { None }
+    }
+
+    /// What the application has read of it.
+    pub(crate) fn given_info(&self) -> Option<&RealmInfo> {
+        if let Source::Given(info) = &self.source { Some(info) } else { None }
     }
 }
 
@@ -63,6 +82,8 @@ pub struct RealmInfo {
     pub(super) adapter: Adapter,
     pub(super) gatekeeper: Option<Gatekeeper>,
     pub(super) pulse: Option<Endpoint>,
+    pub(super) network_id: Option<i32>,
+    pub(super) is_offline: bool,
 }
 
 impl RealmInfo {
@@ -76,9 +97,20 @@ impl RealmInfo {
         &self.adapter
     }
 
-    /// The Pulse server it suggests. Whether to connect there is the application's decision.
+    /// The Pulse server it suggests. See [`Discovery`](crate::Discovery) for when it is used.
     pub fn pulse_endpoint(&self) -> Option<&Endpoint> {
         self.pulse.as_ref()
+    }
+
+    /// The Ethereum network that it names.
+    pub fn network_id(&self) -> Option<i32> {
+        self.network_id
+    }
+
+    /// Whether the realm means its players to be alone. One whose adapter we merely cannot use is
+    /// not offline, and neither is one that names only a Pulse server.
+    pub fn is_offline(&self) -> bool {
+        self.is_offline
     }
 
     /// Whether this is a scene author's local preview.

@@ -15,6 +15,7 @@
 //! ```
 
 mod compressed;
+mod emote;
 mod movement;
 mod recipients;
 mod scene;
@@ -119,13 +120,6 @@ fn timestamp_from_wire(seconds: f32) -> Result<Duration, PacketError> {
     Duration::try_from_secs_f32(seconds).map_err(|_| PacketError::BadNumber("timestamp"))
 }
 
-fn check_emote_id(id: &str) -> Result<(), PacketError> {
-    if id.is_empty() {
-        return Err(PacketError::BadField("emote id"));
-    }
-    check_size("emote id", id.len(), Emote::MAX_ID_BYTES)
-}
-
 impl Message {
     /// How this kind of message travels.
     pub fn delivery(&self) -> Delivery {
@@ -141,14 +135,7 @@ impl Message {
             Self::Movement(movement) => Wire::Movement(movement.to_wire()?),
             Self::Position(position) => Wire::Position(position.to_wire()?),
             Self::EmoteStarted { id, timestamp, emote } => {
-                check_emote_id(emote.id())?;
-                Wire::PlayerEmote(wire::PlayerEmote {
-                    incremental_id: *id,
-                    urn: emote.id().to_owned(),
-                    timestamp: timestamp.as_secs_f32(),
-                    is_stopping: None,
-                    mask: emote.mask().map(i32::cast_unsigned),
-                })
+                Wire::PlayerEmote(emote::start_to_wire(*id, *timestamp, emote)?)
             }
             Self::EmoteStopped { id, timestamp } => Wire::PlayerEmote(wire::PlayerEmote {
                 incremental_id: *id,
@@ -173,7 +160,11 @@ impl Message {
         };
         let packet = wire::Packet { message: Some(message), protocol_version: PROTOCOL_VERSION };
         check_size("packet", packet.encoded_len(), MAX_PACKET_BYTES)?;
-        Ok(packet.encode_to_vec().into())
+        let mut bytes = packet.encode_to_vec();
+        if let Self::EmoteStarted { emote, .. } = self {
+            bytes.extend(emote::trailer(emote));
+        }
+        Ok(bytes.into())
     }
 }
 
@@ -193,14 +184,14 @@ impl Decoder {
     /// The message in a packet, or `None` for a kind that clients ignore.
     pub fn decode(&mut self, packet: &[u8]) -> Result<Option<Message>, PacketError> {
         check_size("packet", packet.len(), MAX_PACKET_BYTES + Recipients::MAX_BYTES)?;
-        let packet = wire::Packet::decode(packet).map_err(|_| PacketError::Malformed)?;
-        Ok(Some(match packet.message {
+        let decoded = wire::Packet::decode(packet).map_err(|_| PacketError::Malformed)?;
+        Ok(Some(match decoded.message {
             Some(Wire::Movement(plain)) => Message::Movement(Movement::from_wire(&plain)?),
             Some(Wire::MovementCompressed(bits)) => {
                 Message::Movement(self.compressed.expand(&bits)?)
             }
             Some(Wire::Position(position)) => Message::Position(Position::from_wire(&position)?),
-            Some(Wire::PlayerEmote(emote)) => emote_from_wire(emote)?,
+            Some(Wire::PlayerEmote(emote)) => emote::from_wire(emote, packet)?,
             Some(Wire::Chat(chat)) => return Ok(Chat::from_wire(chat)?.map(Message::Chat)),
             Some(Wire::Reaction(reaction)) => Message::Reaction(Reaction::from_wire(&reaction)?),
             Some(Wire::ChatReaction(reaction)) => {
@@ -218,17 +209,4 @@ impl Decoder {
             _ => return Ok(None),
         }))
     }
-}
-
-fn emote_from_wire(wire: wire::PlayerEmote) -> Result<Message, PacketError> {
-    let (id, timestamp) = (wire.incremental_id, timestamp_from_wire(wire.timestamp)?);
-    if wire.is_stopping == Some(true) {
-        return Ok(Message::EmoteStopped { id, timestamp });
-    }
-    check_emote_id(&wire.urn)?;
-    let mut emote = Emote::new(wire.urn);
-    if let Some(mask) = wire.mask {
-        emote = emote.with_mask(mask.cast_signed());
-    }
-    Ok(Message::EmoteStarted { id, timestamp, emote })
 }

@@ -8,7 +8,7 @@ const MAX_BYTES: usize = 8192;
 /// An absolute URL of printable ASCII, without credentials. It prints without its query, where
 /// tokens travel.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Url {
+pub(crate) struct Url {
     /// Lower-case `scheme://host[:port]`, without a default port.
     origin: String,
     path: String,
@@ -54,6 +54,13 @@ impl Url {
 
     pub(super) fn origin(&self) -> &str {
         &self.origin
+    }
+
+    /// The host in lower case, and an IPv6 address without its brackets.
+    pub(crate) fn host(&self) -> &str {
+        let authority = self.origin.split_once("://").map_or("", |(_, authority)| authority);
+        let end = if authority.starts_with('[') { ']' } else { ':' };
+        authority.split(end).next().unwrap_or_default().trim_start_matches('[')
     }
 
     /// The path as a server sees it: never empty.

@@ -1,4 +1,4 @@
-//! A peer's packets cross both rooms, so most arrive twice, and unreliable ones out of order.
+//! A peer's movement crosses both rooms, so most of it arrives twice, and some out of order.
 
 use std::time::Duration;
 
@@ -12,21 +12,19 @@ const RESTART: Duration = Duration::from_secs(60);
 pub(super) struct Dedupe {
     movement_time: Option<Duration>,
     position_index: Option<u32>,
-    emote_id: Option<u32>,
     /// The marks date from before a rejoin or a flip of the gate. A packet below one is then from
     /// a restarted sender, whereas a packet equal to one is still a copy.
-    movement_is_stale: bool,
-    emote_is_stale: bool,
+    is_stale: bool,
 }
 
 impl Dedupe {
     pub(super) fn restart(&mut self) {
-        (self.movement_is_stale, self.emote_is_stale) = (true, true);
+        self.is_stale = true;
     }
 
     /// The sample in a message, if it is movement that has not been seen.
     pub(super) fn admit_movement(&mut self, message: &Message) -> Option<Sample> {
-        let is_stale = self.movement_is_stale;
+        let is_stale = self.is_stale;
         let sample = match message {
             Message::Movement(movement) => {
                 let step_back =
@@ -49,15 +47,7 @@ impl Dedupe {
             }
             _ => return None,
         };
-        self.movement_is_stale = false;
+        self.is_stale = false;
         Some(sample)
-    }
-
-    pub(super) fn admit_emote(&mut self, id: u32) -> bool {
-        let is_new = self.emote_id.is_none_or(|last| id > last || self.emote_is_stale && id < last);
-        if is_new {
-            (self.emote_id, self.emote_is_stale) = (Some(id), false);
-        }
-        is_new
     }
 }

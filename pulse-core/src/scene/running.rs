@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::crdt::Entity;
+use super::emote::EmoteChange;
 use super::event::Events;
 use super::player::{EncodedProfile, Place, Player};
 use super::realm_feed::RealmFeed;
@@ -100,9 +101,9 @@ impl RunningScene {
         self.seats.clear();
     }
 
-    pub(super) fn emote(&mut self, address: Address, urn: &str, looping: bool) {
+    pub(super) fn emote(&mut self, address: Address, change: EmoteChange<'_>) {
         if let Some(&Seat::Slot(index)) = self.seats.get(&address) {
-            self.edit(index).emote(urn, looping);
+            self.edit(index).emotes.apply(change);
         }
     }
 

@@ -24,7 +24,7 @@ impl Scope {
         Self { base: Parcel::new(0, 0), parcels: None }
     }
 
-    pub(super) fn is_global(&self) -> bool {
+    pub(crate) fn is_global(&self) -> bool {
         self.parcels.is_none()
     }
 

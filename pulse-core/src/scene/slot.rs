@@ -6,7 +6,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::components::{AvatarEmoteCommand, Component, Transform};
-use super::crdt::{Entity, Message, State};
+use super::crdt::{Entity, Message};
+use super::emote::{EmoteLog, write_commands};
 use super::player::{EncodedProfile, Place};
 
 #[derive(Clone, Debug)]
@@ -24,10 +25,9 @@ pub(super) struct Slot {
     told: Option<Occupant>,
     stay: Stay,
     wanted: Option<Occupant>,
-    emotes: VecDeque<AvatarEmoteCommand>,
+    pub(super) emotes: EmoteLog,
     /// For the three components of a profile, then the Transform. They never restart.
     timestamps: [u32; 4],
-    emote_timestamp: u32,
 }
 
 /// Where the stay of the `told` occupant stands.
@@ -48,9 +48,8 @@ impl Slot {
             told: None,
             stay: Stay::Over,
             wanted: None,
-            emotes: VecDeque::new(),
+            emotes: EmoteLog::default(),
             timestamps: [0; 4],
-            emote_timestamp: 0,
         }
     }
 
@@ -75,28 +74,17 @@ impl Slot {
 
     pub(super) fn vacate(&mut self) {
         self.wanted = None;
-        let emotes = std::mem::take(&mut self.emotes);
+        let emotes = self.emotes.vacate();
         if self.stay == Stay::Lasting {
             self.stay = Stay::Ending(emotes);
         }
-    }
-
-    pub(super) fn emote(&mut self, urn: &str, looping: bool) {
-        // The scene would discard the oldest itself.
-        if self.emotes.len() == State::MAX_VALUES {
-            self.emotes.pop_front();
-        }
-        let timestamp = next(&mut self.emote_timestamp);
-        let emote_urn = urn.to_owned();
-        let emote = AvatarEmoteCommand { emote_urn, looping, timestamp, mask: None, state: None };
-        self.emotes.push_back(emote);
     }
 
     /// Writes the deletes of a stay that has ended. Puts in their place would fire no event.
     pub(super) fn write_leave(&mut self, batch: &mut Vec<u8>) {
         let Stay::Ending(emotes) = &mut self.stay else { return };
         let entity = self.entity;
-        write_emotes(entity, emotes, batch);
+        write_commands(entity, emotes, batch);
         self.stay = Stay::Over;
         let has_transform = self.told.as_ref().is_some_and(|told| told.place.is_some());
         let components =
@@ -126,15 +114,8 @@ impl Slot {
         if let Some(Place { position, yaw }) = wanted.place.filter(|_| has_moved) {
             put(TRANSFORM, Transform::ID, &Transform::upright(position, yaw).to_bytes());
         }
-        write_emotes(entity, &mut self.emotes, batch);
+        self.emotes.write(entity, batch);
         (self.entity, self.told, self.stay) = (entity, Some(wanted.clone()), Stay::Lasting);
-    }
-}
-
-fn write_emotes(entity: Entity, emotes: &mut VecDeque<AvatarEmoteCommand>, batch: &mut Vec<u8>) {
-    for emote in emotes.drain(..) {
-        let (component, data) = (AvatarEmoteCommand::ID, &emote.encode());
-        Message::Append { entity, component, timestamp: 0, data }.encode(batch);
     }
 }
 

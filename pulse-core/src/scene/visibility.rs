@@ -7,12 +7,13 @@ use pulse_quant::wrap_degrees;
 
 use super::components::RealmInfo;
 use super::crdt::Entity;
+use super::emote::EmoteChange;
 use super::event::Events;
 use super::player::{EncodedProfile, Place, Player, parcel_under};
 use super::running::RunningScene;
 use super::{CurrentScene, Presence, SceneEvent, Scope};
 use crate::profile::Profile;
-use crate::{Address, Emote, Parcel};
+use crate::{Address, Emote, EmoteEnd, Parcel};
 
 /// All running scenes and the players in them. See the [module](super) for an example.
 #[derive(Clone, Debug, Default)]
@@ -58,7 +59,8 @@ impl Scenes {
         }
         // The room outlives a reload, unless the scene has moved from under the host.
         let keeps_room = replaced.is_some_and(|old| old.realm.is_connected());
-        scene.realm.set_connected(keeps_room && self.scene_under_host() == Some(&scene.id));
+        let has_room = scene.scope.is_global() || self.scene_under_host() == Some(&scene.id);
+        scene.realm.set_connected(keeps_room && has_room);
         if scene.scope.is_global() {
             self.populate(&mut scene);
             self.global.push(scene);
@@ -109,18 +111,36 @@ impl Scenes {
         }
     }
 
-    /// Says that the host or a remote player began an emote. Only the scenes that see the player
-    /// now hear of it. An id longer than [`Emote::MAX_ID_BYTES`] is ignored.
+    /// Says that a remote player's position is no longer known, so that no scene sees them.
+    pub fn handle_position_lost(&mut self, address: Address) {
+        if self.players.contains_key(&address) {
+            self.update(address, |player| player.place = None);
+        }
+    }
+
+    /// Says that the host or a remote player began an emote, which interrupts their last. Only the
+    /// scenes that see the player now hear of it. An id longer than [`Emote::MAX_ID_BYTES`] is ignored.
+    pub fn handle_emote_start(&mut self, address: Address, emote: &Emote, looping: bool) {
+        if emote.id().len() <= Emote::MAX_ID_BYTES {
+            self.tell_emote(address, EmoteChange::Started { emote, looping });
+        }
+    }
+
+    /// Says how a player's emote ended, to the scenes that heard of its start.
+    pub fn handle_emote_end(&mut self, address: Address, end: EmoteEnd) {
+        self.tell_emote(address, EmoteChange::Ended(end));
+    }
+
+    /// Like [`Self::handle_emote_start`], for an emote without a mask whose end will not be reported.
     pub fn handle_emote(&mut self, address: Address, id: &str, looping: bool) {
-        if id.len() > Emote::MAX_ID_BYTES {
-            return;
+        if id.len() <= Emote::MAX_ID_BYTES {
+            self.tell_emote(address, EmoteChange::Played { urn: id, looping });
         }
-        if self.is_host(address) {
-            self.all_mut().for_each(|scene| scene.host.emote(id, looping));
-        }
-        for scene in self.current.iter_mut().chain(&mut self.global) {
-            scene.emote(address, id, looping);
-        }
+    }
+
+    /// Corrects the loop flag of a player's emote, in whatever the scenes have yet to hear of it.
+    pub(crate) fn handle_emote_looping(&mut self, address: Address, id: &str, looping: bool) {
+        self.tell_emote(address, EmoteChange::Loops { urn: id, looping });
     }
 
     /// Says that no room or transport knows this player any more.
@@ -146,10 +166,12 @@ impl Scenes {
         self.follow_host(self.current_key());
     }
 
-    /// Says whether a scene's room can carry data. Only the current scene has a room: news of
-    /// another's is ignored, and a scene that the host leaves is told that it has dropped.
+    /// Says whether a scene's room can carry data. Only the current scene and global ones have a
+    /// room: news of another's is ignored, and a scene that the host leaves is told that it has dropped.
     pub fn handle_scene_room(&mut self, id: &str, is_connected: bool) {
-        if let Some(scene) = self.current.as_mut().filter(|scene| scene.id == id) {
+        if let Some(scene) =
+            self.current.iter_mut().chain(&mut self.global).find(|scene| scene.id == id)
+        {
             scene.realm.set_connected(is_connected);
         }
     }
@@ -205,6 +227,26 @@ impl Scenes {
     /// How many reports were about a player beyond [`Self::MAX_PLAYERS`].
     pub fn refused_reports(&self) -> u64 {
         self.refused
+    }
+
+    /// Whether any scene has an entity for this remote player.
+    pub(crate) fn sees(&self, address: Address) -> bool {
+        let mut scenes = self.current.iter().chain(&self.global);
+        scenes.any(|scene| matches!(scene.presence(address), Some(Presence::Present(_))))
+    }
+
+    /// The ids of the running scenes that have parcels.
+    pub(crate) fn parcel_scenes(&self) -> impl Iterator<Item = &str> {
+        self.current.iter().chain(self.dormant.values()).map(|scene| scene.id.as_str())
+    }
+
+    fn tell_emote(&mut self, address: Address, change: EmoteChange<'_>) {
+        if self.is_host(address) {
+            self.all_mut().for_each(|scene| scene.host.emotes.apply(change));
+        }
+        for scene in self.current.iter_mut().chain(&mut self.global) {
+            scene.emote(address, change);
+        }
     }
 
     fn is_host(&self, address: Address) -> bool {

@@ -21,6 +21,8 @@ pub enum Source {
     Link,
     /// A [`Switch`].
     Runtime,
+    /// The current [realm](crate::Discovery). It yields to every source above but the default.
+    Realm,
 }
 
 impl Source {
@@ -38,6 +40,7 @@ impl fmt::Display for Source {
             Self::Flag => "flag",
             Self::Link => "link",
             Self::Runtime => "runtime",
+            Self::Realm => "realm",
         })
     }
 }

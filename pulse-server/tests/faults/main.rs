@@ -1,7 +1,6 @@
 //! Real client cores against the real relay core, over a faulty network on a virtual clock.
 
 mod chaos;
-mod hybrid;
 mod limits;
 mod network;
 mod recovery;

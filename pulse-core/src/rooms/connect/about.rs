@@ -86,6 +86,9 @@ fn read(cx: &mut Context, url: &Url, about: &Value) -> Result<RealmInfo, RoomErr
         (_, Some(_)) => Err(RoomError::Protocol("a comms protocol other than v3")),
         (_, None) => Ok(Adapter(Route::Offline)),
     };
+    let pulse = comms["pulse"].as_str().and_then(|text| text.parse().ok());
+    let is_offline =
+        adapter == Ok(Adapter(Route::Offline)) && (adapter_in(comms).is_some() || pulse.is_none());
     // Without rooms the name is still of use, to Pulse.
     let adapter = adapter.unwrap_or_else(|error| {
         cx.report(Part::About, error, None);
@@ -94,6 +97,7 @@ fn read(cx: &mut Context, url: &Url, about: &Value) -> Result<RealmInfo, RoomErr
     // Only the application may send our signed requests to another host.
     let gatekeeper = comms["gatekeeper"].as_str().and_then(|text| text.parse::<Gatekeeper>().ok());
     let gatekeeper = gatekeeper.filter(|gatekeeper| gatekeeper.0.origin() == url.origin());
-    let pulse = comms["pulse"].as_str().and_then(|text| text.parse().ok());
-    Ok(RealmInfo { name: name.to_owned(), adapter, gatekeeper, pulse })
+    let network_id =
+        about["configurations"]["networkId"].as_i64().and_then(|id| id.try_into().ok());
+    Ok(RealmInfo { name: name.to_owned(), adapter, gatekeeper, pulse, network_id, is_offline })
 }

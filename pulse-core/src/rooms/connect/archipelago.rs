@@ -145,7 +145,7 @@ fn converse(
         Some(Down::Kicked(_)) if socket.is_welcomed() => {
             return Err(RoomError::signed_in_elsewhere());
         }
-        Some(Down::Kicked(_)) => return Err(RoomError::Kicked("this wallet is banned".into())),
+        Some(Down::Kicked(_)) => return Err(RoomError::wallet_banned()),
         // Who is on an island is for its room to say.
         _ => {}
     }

@@ -77,7 +77,7 @@ impl Connections {
 
     /// Opens what is wanted and missing, and closes what is no longer wanted.
     pub(in crate::rooms) fn reconcile(&mut self, cx: &mut Context, desired: &Desired) {
-        let is_halted = desired.on_hold || self.is_stopped;
+        let is_halted = self.is_inactive(desired);
         if is_halted {
             for supervisor in [&mut self.realm, &mut self.scene].into_iter().flatten() {
                 supervisor.park(cx);
@@ -156,7 +156,7 @@ impl Connections {
     }
 
     /// Forgets kicks and refusals and cuts pauses short, but keeps what is connected.
-    pub(in crate::rooms) fn resume(&mut self, cx: &mut Context, desired: &Desired) {
+    pub(in crate::rooms) fn retry(&mut self, cx: &mut Context, desired: &Desired) {
         self.is_stopped = false;
         if let Some(About::Waiting { .. }) = self.about {
             self.change_realm(cx, desired);
@@ -189,7 +189,7 @@ impl Connections {
         kind: RoomKind,
     ) -> Result<ConnectionId, AttachError> {
         match kind {
-            _ if desired.on_hold || desired.livekit_off || self.is_stopped => {
+            _ if desired.livekit_off || self.is_inactive(desired) => {
                 return Err(AttachError::Inactive);
             }
             RoomKind::Scene if desired.scene.is_none() => return Err(AttachError::NoScene),
@@ -242,6 +242,33 @@ impl Connections {
         }
     }
 
+    fn is_inactive(&self, desired: &Desired) -> bool {
+        desired.on_hold || desired.is_halted || self.is_stopped
+    }
+
+    /// Whether the realm, or the login that it sent us to, says that there are no comms.
+    pub(in crate::rooms) fn is_offline(&self) -> bool {
+        self.info().is_some_and(RealmInfo::is_offline) || self.rerouted == Some(Route::Offline)
+    }
+
+    /// The name of the connected realm room: an island's id, or else the realm's own name.
+    pub(in crate::rooms) fn realm_room_name(&self) -> Option<&str> {
+        self.connected(RoomKind::Realm)?;
+        self.realm.as_ref()?.island().or(self.info().map(RealmInfo::name))
+    }
+
+    /// Which room carries the messages of a scene, if any does.
+    pub(in crate::rooms) fn carrier_of(
+        &self,
+        desired: &Desired,
+        scene_id: &str,
+    ) -> Option<RoomKind> {
+        if desired.scene_id() == Some(scene_id) {
+            return Some(self.scene_carrier());
+        }
+        desired.global_scenes.contains(scene_id).then_some(RoomKind::Realm)
+    }
+
     fn route(&self) -> Option<&Route> {
         self.rerouted.as_ref().or(self.info().map(|realm| &realm.adapter.0))
     }
@@ -267,8 +294,8 @@ impl Connections {
         self.room(kind).filter(|room| room.state() == RoomState::Connected)
     }
 
-    /// Which room scene messages use. A preview has no scene room, so its ws-room serves.
-    pub(in crate::rooms) fn scene_carrier(&self) -> RoomKind {
+    /// A preview has no scene room, so its ws-room serves.
+    fn scene_carrier(&self) -> RoomKind {
         match (&self.scene, self.route()) {
             (None, Some(Route::WsRoom(_))) => RoomKind::Realm,
             _ => RoomKind::Scene,
@@ -323,7 +350,7 @@ impl Connections {
             scene_room: self.scene.as_ref().and(desired.scene_id()).unwrap_or_default().to_owned(),
             scene_room_state: self.state(RoomKind::Scene),
             livekit_enabled: !desired.livekit_off,
-            comms_on_hold: desired.on_hold || self.is_stopped,
+            comms_on_hold: self.is_inactive(desired),
             main_connected: main_room.is_some(),
             scene_connected: self.room(RoomKind::Scene).is_some(),
             last_room_error: cx.last_error.as_ref().map(RoomError::to_string).unwrap_or_default(),

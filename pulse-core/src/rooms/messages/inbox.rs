@@ -1,11 +1,11 @@
 //! Turns what the rooms deliver into events: who may say what, and what has been heard before.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::Duration;
+use std::collections::BTreeMap;
 
+use super::history::History;
 use super::outbox::{Outbox, send};
 use crate::link::Delivery;
+use crate::profile::ProfileRequest;
 use crate::rooms::connect::Connections;
 use crate::rooms::context::{Context, Notice};
 use crate::rooms::desired::Desired;
@@ -13,16 +13,12 @@ use crate::rooms::event::{RoomEvent, RoomKind, SendError};
 use crate::rooms::rfc4::{CompressedLayout, Decoder, Message, Recipients, Sender};
 use crate::{Address, Instant, ParcelGrid};
 
-/// How many lines and reactions one room may lag behind the other.
-const REMEMBERED: usize = 64;
-const ASK_INTERVAL: Duration = Duration::from_secs(5);
-/// Unity never answers a profile request.
-const MAX_UNANSWERED: u32 = 3;
-
 #[derive(Debug, Default)]
 pub(in crate::rooms) struct Inbox {
     pub(in crate::rooms) layout: CompressedLayout,
     pub(in crate::rooms) grid: ParcelGrid,
+    /// Our owner decides when to ask for profiles, so it gets every answer and we ask for none.
+    pub(in crate::rooms) passes_profiles_on: bool,
     /// The players in at least one room.
     peers: BTreeMap<Address, Peer>,
 }
@@ -31,16 +27,12 @@ pub(in crate::rooms) struct Inbox {
 struct Peer {
     rooms: u8,
     decoder: Decoder,
-    recent: VecDeque<(u64, RoomKind)>,
+    lines: History,
+    reactions: History,
+    chat_reactions: History,
+    /// The version of the profile last delivered.
     profile: Option<u32>,
-    asking: Option<Asking>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Asking {
-    version: u32,
-    times: u32,
-    at: Instant,
+    request: ProfileRequest,
 }
 
 impl Inbox {
@@ -127,9 +119,12 @@ impl Inbox {
         let address = sender.player()?;
         let peer = self.peers.get_mut(&address)?;
         let is_news = match &message {
-            Message::Chat(chat) => !peer.has_said((chat.stamp(), chat.text()), room),
-            Message::Reaction(reaction) => !peer.has_said(reaction, room),
-            Message::ChatReaction(reaction) => !peer.is_second_copy(reaction, room),
+            Message::Chat(chat) => !peer.lines.is_repeat((chat.stamp(), chat.text()), room),
+            Message::Reaction(reaction) => !peer.reactions.is_repeat(reaction, room),
+            Message::ChatReaction(reaction) => !peer.chat_reactions.is_second_copy(reaction, room),
+            Message::ProfileVersion(_) | Message::ProfileResponse(_) if self.passes_profiles_on => {
+                true
+            }
             Message::ProfileVersion(version) => {
                 if peer.wants_profile(cx.now, *version) {
                     // If this cannot be sent, the peer's next announcement brings us back here.
@@ -139,7 +134,7 @@ impl Inbox {
             }
             Message::ProfileRequest { address: whose, .. } => {
                 if desired.identity == Some(*whose) {
-                    outbox.owe_profile(room, sender);
+                    outbox.queue_profile(room, sender);
                 }
                 false
             }
@@ -158,12 +153,13 @@ impl Inbox {
         &mut self,
         cx: &mut Context,
         rooms: &Connections,
+        through: &[RoomKind],
         address: Address,
         version: u32,
     ) -> Result<(), SendError> {
         let peer = self.peers.get_mut(&address).ok_or(SendError::NotConnected)?;
         peer.profile = None;
-        peer.ask(cx, rooms, RoomKind::ALL, address, version)
+        peer.ask(cx, rooms, through, address, version)
     }
 }
 
@@ -180,8 +176,7 @@ impl Arrival<'_> {
     fn may_carry(self, message: &Message) -> bool {
         match (message, self.sender.player()) {
             (Message::Scene(scene), _) => {
-                self.room == self.rooms.scene_carrier()
-                    && self.desired.scene_id() == Some(&scene.scene_id)
+                self.rooms.carrier_of(self.desired, &scene.scene_id) == Some(self.room)
             }
             (Message::ProfileResponse(profile), Some(player)) => profile.describes(player),
             (_, player) => player.is_some(),
@@ -190,40 +185,9 @@ impl Arrival<'_> {
 }
 
 impl Peer {
-    /// For messages with a timestamp, which are never rightly repeated.
-    fn has_said(&mut self, message: impl Hash, room: RoomKind) -> bool {
-        let print = fingerprint(message);
-        let is_repeat = self.recent.iter().any(|(heard, _)| *heard == print);
-        if !is_repeat {
-            self.remember(print, room);
-        }
-        is_repeat
-    }
-
-    /// For messages that may rightly come again: each pairs off with one from the other room.
-    fn is_second_copy(&mut self, message: impl Hash, room: RoomKind) -> bool {
-        let print = fingerprint(message);
-        let twin = self.recent.iter().position(|&(heard, via)| heard == print && via != room);
-        match twin {
-            Some(index) => drop(self.recent.remove(index)),
-            None => self.remember(print, room),
-        }
-        twin.is_some()
-    }
-
-    fn remember(&mut self, print: u64, room: RoomKind) {
-        if self.recent.len() == REMEMBERED {
-            self.recent.pop_front();
-        }
-        self.recent.push_back((print, room));
-    }
-
     fn wants_profile(&self, now: Instant, version: u32) -> bool {
         self.profile < Some(version)
-            && self.asking.is_none_or(|asked| {
-                now - asked.at >= ASK_INTERVAL
-                    && (asked.version < version || asked.times < MAX_UNANSWERED)
-            })
+            && self.request.next_attempt(version).is_some_and(|at| at <= now)
     }
 
     fn ask(
@@ -236,22 +200,15 @@ impl Peer {
     ) -> Result<(), SendError> {
         let request = Message::ProfileRequest { address, version };
         send(cx, rooms, through, &Recipients::only([address]), &request)?;
-        let before = self.asking.filter(|asked| asked.version >= version).map_or(0, |a| a.times);
-        self.asking = Some(Asking { version, times: before.saturating_add(1), at: cx.now });
+        self.request.note_sent(cx.now, version);
         Ok(())
     }
 
     fn takes_profile(&mut self, version: u32) -> bool {
         let is_newer = self.profile < Some(version);
         if is_newer {
-            (self.profile, self.asking) = (Some(version), None);
+            (self.profile, self.request) = (Some(version), ProfileRequest::default());
         }
         is_newer
     }
-}
-
-fn fingerprint(message: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    message.hash(&mut hasher);
-    hasher.finish()
 }

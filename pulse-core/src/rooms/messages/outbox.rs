@@ -1,9 +1,10 @@
-//! What we say in the rooms: the application's messages, and those we owe without being told.
+//! What we say in the rooms: the application's messages, and those that the protocol asks of us.
 
 use std::collections::BTreeSet;
 use std::mem::take;
 use std::time::Duration;
 
+use super::emote::PlayingEmote;
 use crate::link::Delivery;
 use crate::rooms::connect::Connections;
 use crate::rooms::context::Context;
@@ -14,7 +15,7 @@ use crate::rooms::rfc4::{
 };
 use crate::rooms::status::RoomState;
 use crate::rooms::transport::Room;
-use crate::{AvatarState, Emote, Instant, UnixTime};
+use crate::{Address, AvatarState, Emote, Instant, UnixTime};
 
 const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(10);
 /// A crowd that joins at once is greeted once.
@@ -62,17 +63,11 @@ pub(in crate::rooms) struct Outbox {
     last_timestamp: Option<Duration>,
     last_chat: UnixTime,
     last_emote_id: u32,
-    playing: Option<Playing>,
+    playing: Option<PlayingEmote>,
     pending: [PendingSends; 2],
 }
 
-#[derive(Debug)]
-struct Playing {
-    start: Message,
-    ends: Option<Instant>,
-}
-
-/// What we owe to one room.
+/// What has yet to be sent to one room.
 #[derive(Debug, Default)]
 struct PendingSends {
     /// The connection, while it can carry data.
@@ -109,9 +104,9 @@ impl Outbox {
     }
 
     /// Peers tell lines apart by their timestamps, so no two share one.
-    pub(in crate::rooms) fn chat(&mut self, now: UnixTime, text: &str) -> Message {
+    pub(in crate::rooms) fn chat(&mut self, now: UnixTime, text: &str) -> Chat {
         self.last_chat = now.max(self.last_chat + Duration::from_millis(1));
-        Message::Chat(Chat::new(text, self.last_chat))
+        Chat::new(text, self.last_chat)
     }
 
     pub(in crate::rooms) fn start_emote(
@@ -119,12 +114,12 @@ impl Outbox {
         now: Instant,
         emote: Emote,
     ) -> Result<Message, PacketError> {
-        let ends = emote.duration().map(|duration| now + duration);
+        let (duration, emote) = (emote.duration(), emote.announced());
         let id = self.last_emote_id.saturating_add(1);
         let start = Message::EmoteStarted { id, timestamp: self.unique_timestamp(now), emote };
         start.encode()?;
         self.last_emote_id = id;
-        self.playing = Some(Playing { start: start.clone(), ends });
+        self.playing = Some(PlayingEmote::new(now, start.clone(), duration));
         Ok(start)
     }
 
@@ -153,9 +148,17 @@ impl Outbox {
         Ok(())
     }
 
-    pub(in crate::rooms) fn set_metadata(&mut self, metadata: String) {
-        if self.metadata.as_ref() != Some(&metadata) {
-            self.metadata = Some(metadata);
+    /// Forgets what would show the last wallet under the `next` one.
+    pub(in crate::rooms) fn change_wallet(&mut self, next: Option<Address>) {
+        self.playing = None;
+        self.profile.take_if(|profile| {
+            matches!((profile, next), (Message::ProfileResponse(it), Some(next)) if !it.describes(next))
+        });
+    }
+
+    pub(in crate::rooms) fn set_metadata(&mut self, metadata: Option<String>) {
+        if self.metadata != metadata {
+            self.metadata = metadata;
             self.pending.iter_mut().for_each(|pending| pending.has_our_metadata = false);
         }
     }
@@ -166,9 +169,10 @@ impl Outbox {
         let pending = &mut self.pending[room as usize];
         pending.newcomers.insert(newcomer);
         pending.announce_soon(cx.now);
+        self.playing.iter_mut().for_each(|playing| playing.note_newcomer(cx.now));
     }
 
-    pub(in crate::rooms) fn owe_profile(&mut self, room: RoomKind, asker: Sender) {
+    pub(in crate::rooms) fn queue_profile(&mut self, room: RoomKind, asker: Sender) {
         if self.profile.is_some() {
             self.pending[room as usize].askers.insert(asker);
         }
@@ -182,10 +186,13 @@ impl Outbox {
 
     /// Sends what has fallen due. A backlog skips a turn; announcements and requests recur.
     pub(in crate::rooms) fn flush(&mut self, cx: &mut Context, rooms: &Connections) {
-        if self.emote_ends().is_some_and(|ends| cx.now >= ends)
+        if self.playing.as_ref().is_some_and(|playing| playing.is_over(cx.now))
             && let Some(stop) = self.stop_emote(cx.now)
         {
             send(cx, rooms, RoomKind::ALL, &Recipients::EVERYONE, &stop).ok();
+        }
+        if let Some(start) = self.playing.as_mut().and_then(|playing| playing.poll_repeat(cx.now)) {
+            send(cx, rooms, RoomKind::ALL, &Recipients::EVERYONE, start).ok();
         }
         for &kind in RoomKind::ALL {
             let pending = &mut self.pending[kind as usize];
@@ -207,7 +214,7 @@ impl Outbox {
                 let version = Message::ProfileVersion(self.profile_version);
                 send(cx, rooms, &[kind], &Recipients::EVERYONE, &version).ok();
                 // A one-shot would start over, out of step with its stop.
-                let looping = self.playing.as_ref().filter(|playing| playing.ends.is_none());
+                let looping = self.playing.as_ref().filter(|playing| playing.is_loop());
                 send_to(cx, rooms, kind, take(&mut pending.newcomers), looping.map(|p| &p.start));
             }
             if cx.now >= pending.answer_at && !pending.askers.is_empty() {
@@ -217,17 +224,13 @@ impl Outbox {
         }
     }
 
-    fn emote_ends(&self) -> Option<Instant> {
-        self.playing.as_ref()?.ends
-    }
-
     pub(in crate::rooms) fn deadline(&self) -> Option<Instant> {
         let due =
             self.pending.iter().filter(|pending| pending.connection.is_some()).map(|pending| {
                 let answer_at = (!pending.askers.is_empty()).then_some(pending.answer_at);
                 answer_at.map_or(pending.announce_at, |at| at.min(pending.announce_at))
             });
-        due.chain(self.emote_ends()).min()
+        due.chain(self.playing.as_ref().map(PlayingEmote::deadline)).min()
     }
 }
 

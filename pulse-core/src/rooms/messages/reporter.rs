@@ -1,4 +1,4 @@
-//! Tells the application when a room's state, or the scene's ability to talk, has changed.
+//! Tells the application when a room's state, or a scene's ability to talk, has changed.
 
 use crate::rooms::connect::Connections;
 use crate::rooms::context::Context;
@@ -11,9 +11,9 @@ use crate::rooms::status::RoomState;
 #[derive(Debug, Default)]
 pub(in crate::rooms) struct Reporter {
     states: [RoomState; 2],
-    /// A scene asks for its state again only after hearing false, so a new connection counts as
-    /// a change even for the same scene.
-    ready: Option<(String, ConnectionId)>,
+    /// The scenes that can talk. A scene asks for its state again only after hearing false, so a
+    /// new connection counts as a change even for the same scene.
+    ready: Vec<(String, ConnectionId)>,
 }
 
 impl Reporter {
@@ -29,17 +29,18 @@ impl Reporter {
                 cx.emit(RoomEvent::State { room, state });
             }
         }
-        let carrier = rooms.connected(rooms.scene_carrier());
-        let ready = desired.scene_id().zip(carrier.map(|room| room.id()));
-        if self.ready.as_ref().map(|(scene, id)| (scene.as_str(), *id)) == ready {
-            return;
-        }
-        if let Some((scene_id, _)) = self.ready.take() {
+        let carrier = |scene: &str| Some(rooms.connected(rooms.carrier_of(desired, scene)?)?.id());
+        for (scene_id, _) in self.ready.extract_if(.., |(scene, id)| carrier(scene) != Some(*id)) {
             cx.emit(RoomEvent::SceneRoomReady { scene_id, ready: false });
         }
-        if let Some((scene, id)) = ready {
-            self.ready = Some((scene.to_owned(), id));
-            cx.emit(RoomEvent::SceneRoomReady { scene_id: scene.to_owned(), ready: true });
+        let global = desired.global_scenes.iter().map(String::as_str);
+        for scene in desired.scene_id().into_iter().chain(global) {
+            if !self.ready.iter().any(|(known, _)| known == scene)
+                && let Some(id) = carrier(scene)
+            {
+                self.ready.push((scene.to_owned(), id));
+                cx.emit(RoomEvent::SceneRoomReady { scene_id: scene.to_owned(), ready: true });
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::outbox::send;
 use crate::rooms::rfc4::{
-    ChatReaction, Message, PacketError, ProfileResponse, Reaction, Recipients, SceneMessage,
+    Chat, ChatReaction, Message, PacketError, ProfileResponse, Reaction, Recipients, SceneMessage,
 };
 use crate::rooms::{RoomKind, Rooms, SendError};
 use crate::{Address, AvatarState, Emote, Instant};
@@ -40,8 +40,13 @@ impl Rooms {
 
     /// Sends a line of chat through both rooms.
     pub fn send_chat(&mut self, now: Instant, text: &str) -> Result<(), SendError> {
-        let message = self.outbox.chat(self.cx.clock.at(now), text);
-        self.broadcast(now, RoomKind::ALL, &message)
+        self.send_chat_line(now, text).map(drop)
+    }
+
+    /// Like [`Self::send_chat`], and returns the line as others receive it, for its [id](Chat::id).
+    pub fn send_chat_line(&mut self, now: Instant, text: &str) -> Result<Chat, SendError> {
+        let line = self.outbox.chat(self.cx.clock.at(now), text);
+        self.broadcast(now, RoomKind::ALL, &Message::Chat(line.clone())).map(|()| line)
     }
 
     /// Shows `count` of an emoji above our avatar.
@@ -61,18 +66,17 @@ impl Rooms {
         self.broadcast(now, RoomKind::ALL, &Message::ChatReaction(reaction))
     }
 
-    /// Sends the current scene's message, reliably and in order. Any other scene has no room.
+    /// Sends a message of the current scene or a [global](Self::set_scene_global) one, reliably and
+    /// in order. Any other scene has no room.
     pub fn send_scene_message(
         &mut self,
         now: Instant,
         message: SceneMessage,
         recipients: &Recipients,
     ) -> Result<(), SendError> {
-        if self.desired.scene_id() != Some(&message.scene_id) {
-            return Err(SendError::NotConnected);
-        }
+        let carrier = self.connections.carrier_of(&self.desired, &message.scene_id);
+        let through = [carrier.ok_or(SendError::NotConnected)?];
         self.change(now, |Self { cx, connections, .. }| {
-            let through = [connections.scene_carrier()];
             send(cx, connections, &through, recipients, &Message::Scene(message))
         })
     }
@@ -96,14 +100,28 @@ impl Rooms {
         peer: Address,
         version: u32,
     ) -> Result<(), SendError> {
+        self.request_profile_through(now, RoomKind::ALL, peer, version)
+    }
+
+    pub(crate) fn request_profile_through(
+        &mut self,
+        now: Instant,
+        through: &[RoomKind],
+        peer: Address,
+        version: u32,
+    ) -> Result<(), SendError> {
         self.change(now, |Self { cx, connections, inbox, .. }| {
-            inbox.request_profile(cx, connections, peer, version)
+            inbox.request_profile(cx, connections, through, peer, version)
         })
     }
 
     /// Sets our metadata in every LiveKit room: JSON such as `{"lambdasEndpoint":"https://…"}`.
     pub fn set_metadata(&mut self, now: Instant, metadata: impl Into<String>) {
-        self.change(now, |rooms| rooms.outbox.set_metadata(metadata.into()));
+        self.replace_metadata(now, Some(metadata.into()));
+    }
+
+    pub(crate) fn replace_metadata(&mut self, now: Instant, metadata: Option<String>) {
+        self.change(now, |rooms| rooms.outbox.set_metadata(metadata));
     }
 
     fn broadcast(

@@ -6,6 +6,7 @@ use pulse_proto::rfc4::MovementCompressed;
 
 use super::movement::normalized;
 use super::{Movement, PacketError};
+use crate::decoder::Update;
 use crate::{AvatarState, Parcel, ParcelGrid};
 
 /// The timestamp starts again from zero after this long.
@@ -93,7 +94,10 @@ impl Expander {
         let mut bits = Bits(wire.movement_data.cast_unsigned());
         let parcel = self.grid.parcel(bits.take(17).cast_signed());
         let origin = parcel.ok_or(PacketError::BadNumber("parcel index"))?.origin();
-        let [x, z] = origin.map(|corner| corner + bits.unit(ground_bits) * Parcel::SIZE);
+        // The top code stands for the far edge, which belongs to the next parcel.
+        let inside = Parcel::SIZE - Update::EDGE_MARGIN;
+        let [x, z] =
+            origin.map(|corner| corner + (bits.unit(ground_bits) * Parcel::SIZE).min(inside));
         state.position = [x, bits.unit(13) * MAX_HEIGHT, z];
         state.velocity = std::array::from_fn(|_| bits.signed_unit(velocity_bits) * top_speed);
 

@@ -72,7 +72,7 @@ impl Movement {
             movement_blend_value: state.movement_blend,
             slide_blend_value: state.slide_blend,
             is_grounded: state.grounded,
-            is_jumping: false,
+            is_jumping: state.is_jumping(),
             jump_count: state.jump_count,
             is_long_jump: state.long_jump,
             is_long_fall: state.long_fall,

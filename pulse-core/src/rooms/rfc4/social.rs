@@ -11,8 +11,10 @@ use crate::{Address, UnixTime};
 /// Chat counts days from 30 December 1899.
 const UNIX_EPOCH_IN_DAYS: f64 = 25_569.0;
 const MILLIS_PER_DAY: f64 = 86_400_000.0;
-/// Godot repeats each emote as a chat line that starts with this sign.
-const EMOTE_MARK: char = '\u{2410}';
+/// Other clients send emotes, pings and their answers as chat lines that start with these signs.
+const CONTROL_MARKS: [char; 3] = ['\u{2410}', '\u{2411}', '\u{2406}'];
+/// How many significant digits of a line's timestamp its id holds.
+const ID_DIGITS: usize = 15;
 const MAX_MESSAGE_ID_BYTES: usize = 256;
 
 /// A line of chat.
@@ -42,6 +44,13 @@ impl Chat {
         UnixTime::from_millis(((self.days - UNIX_EPOCH_IN_DAYS) * MILLIS_PER_DAY).round() as u64)
     }
 
+    /// The name by which a [`ChatReaction`] refers to this line, in every client: the author's
+    /// address, a colon and the timestamp.
+    pub fn id(&self, author: Address) -> String {
+        let rounded = format!("{:.*e}", ID_DIGITS - 1, self.days).parse().unwrap_or(self.days);
+        format!("{author}:{rounded}")
+    }
+
     /// The timestamp exactly as it travels, which is what tells two lines apart.
     pub(crate) fn stamp(&self) -> u64 {
         self.days.to_bits()
@@ -58,8 +67,8 @@ impl Chat {
         if !wire.timestamp.is_finite() {
             return Err(PacketError::BadNumber("timestamp"));
         }
-        let is_emote = wire.message.starts_with(EMOTE_MARK);
-        Ok((!is_emote).then_some(Self { text: wire.message, days: wire.timestamp }))
+        let is_control = wire.message.starts_with(CONTROL_MARKS);
+        Ok((!is_control).then_some(Self { text: wire.message, days: wire.timestamp }))
     }
 }
 
@@ -97,7 +106,7 @@ impl Reaction {
 pub struct ChatReaction {
     /// An index into the client's emoji table.
     pub emoji: i32,
-    /// The line, as the sender's client names it.
+    /// The line's [id](Chat::id).
     pub message_id: String,
     /// The address the packet carries. It proves nothing; the room says who reacted.
     pub address: Option<Address>,

@@ -1,208 +1,16 @@
 //! Pulse beside rooms: the gate, dual send, fallback and the deeplinks that steer them.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
-use pulse_core::identity::Identity;
 use pulse_core::link::Endpoint;
-use pulse_core::profile::Profile;
-use pulse_core::rooms::Realm;
-use pulse_core::rooms::io::{ConnectionId, RoomCommand, RoomInput};
 use pulse_core::rooms::rfc4::{Recipients, SceneMessage, SceneMessageKind};
 use pulse_core::roster::{PeerEvent, Source};
-use pulse_core::scene::{Presence, Scope};
-use pulse_core::settings::{Settings, Switch};
-use pulse_core::{Address, AvatarState, Client, Emote, Event, Parcel};
+use pulse_core::scene::Presence;
+use pulse_core::settings::Switch;
+use pulse_core::{Client, Emote, Event};
 use pulse_server::Config;
-use pulse_server::memory::{ClientId, Network};
+use pulse_server::memory::Network;
 
-use crate::{events, millis, seconds};
-
-const FRAME: Duration = Duration::from_millis(20);
-
-/// The relay, and beside it a gatekeeper and LiveKit rooms that deliver once a frame.
-struct Stage {
-    network: Network,
-    players: Vec<ClientId>,
-    /// The URL of the room that each connection is in.
-    members: BTreeMap<(ClientId, ConnectionId), String>,
-    requested_urls: Vec<String>,
-    /// Who walks east at 2 m/s.
-    walker: Option<ClientId>,
-}
-
-impl Stage {
-    fn new() -> Self {
-        let network = Network::new(Config::new(), 1);
-        Self {
-            network,
-            players: Vec::new(),
-            members: BTreeMap::new(),
-            requested_urls: Vec::new(),
-            walker: None,
-        }
-    }
-
-    /// A player who started the application with this link's query, outside any scene.
-    fn launch(&mut self, query: &str) -> ClientId {
-        let (now, clock) = (self.network.now(), self.network.wall_clock());
-        let link = format!("https://mobile.dclexplorer.com/?{query}").parse().expect("a link");
-        let mut client = Client::builder(Settings::default().with_launch_link(&link))
-            .public_gatekeeper()
-            .build(now, clock, 1);
-        let number = self.players.len() as u8;
-        client.sign_in(now, Identity::guest([number; 32], clock.at(now)));
-        client.set_profile(now, Profile::new(format!("Player{number}"))).expect("small");
-        client.join(
-            now,
-            Realm::from_adapter(
-                "main",
-                "livekit:ws://island.test?access_token=s3cret".parse().expect("an adapter"),
-            )
-            .into(),
-        );
-        client.set_state(now, &AvatarState::at([2.0, 0.0, 8.0])).expect("finite");
-        self.players.push(self.network.add(client));
-        self.players[usize::from(number)]
-    }
-
-    fn start_plaza(&mut self) {
-        for id in self.players.clone() {
-            self.act(id, |client, now| {
-                client.start_scene(
-                    now,
-                    "plaza",
-                    Scope::parcels(Parcel::new(0, 0), [Parcel::new(0, 0)]),
-                )
-            });
-        }
-    }
-
-    fn act<T>(
-        &mut self,
-        id: ClientId,
-        action: impl FnOnce(&mut Client, pulse_core::Instant) -> T,
-    ) -> T {
-        let now = self.network.now();
-        action(self.network.client_mut(id), now)
-    }
-
-    fn follow(&mut self, id: ClientId, query: &str) {
-        self.act(id, |client, now| {
-            client.apply_link(now, &format!("decentraland://open?{query}").parse().expect("a link"))
-        });
-    }
-
-    fn run(&mut self, span: Duration) {
-        for _ in 0..span.div_duration_f32(FRAME).round() as u32 {
-            if let Some(walker) = self.walker {
-                self.act(walker, |client, now| {
-                    let mut state = *client.session().outbound().state().expect("placed");
-                    state.velocity[0] = 2.0;
-                    state.position[0] += 2.0 * FRAME.as_secs_f32();
-                    client.set_state(now, &state).expect("finite");
-                });
-            }
-            self.network.run_for(FRAME);
-            for id in self.players.clone() {
-                while let Some((connection, command)) =
-                    self.network.client_mut(id).poll_room_command()
-                {
-                    self.obey((id, connection), command);
-                }
-            }
-        }
-    }
-
-    fn obey(&mut self, from: (ClientId, ConnectionId), command: RoomCommand) {
-        let identity = self.wallet(from.0).to_string();
-        let others = |stage: &Self| -> Vec<_> {
-            let same_room = |(member, url): &(&_, &String)| {
-                **member != from && stage.members.get(&from) == Some(url)
-            };
-            stage.members.iter().filter(same_room).map(|(member, _)| *member).collect()
-        };
-        let present =
-            |identity: String| RoomInput::Participant { identity, metadata: String::new() };
-        match command {
-            RoomCommand::Http { url, .. } => {
-                self.requested_urls.push(url);
-                let body = r#"{"adapter":"livekit:ws://scene.test?access_token=s3cret"}"#.into();
-                self.tell(from, RoomInput::Response { status: 200, retry_after: None, body });
-            }
-            RoomCommand::JoinRoom { url, .. } => {
-                self.members.insert(from, url);
-                self.tell(from, RoomInput::Opened);
-                for other in others(self) {
-                    self.tell(from, present(self.wallet(other.0).to_string()));
-                    self.tell(other, present(identity.clone()));
-                }
-            }
-            RoomCommand::SendData { recipients, bytes, .. } => {
-                for other in others(self) {
-                    if recipients.is_empty()
-                        || recipients.contains(&self.wallet(other.0).to_string())
-                    {
-                        self.tell(
-                            other,
-                            RoomInput::Data { sender: identity.clone(), bytes: bytes.clone() },
-                        );
-                    }
-                }
-            }
-            RoomCommand::Close => {
-                others(self).into_iter().for_each(|other| {
-                    self.tell(other, RoomInput::ParticipantLeft(identity.clone()))
-                });
-                self.members.remove(&from);
-            }
-            _ => {}
-        }
-    }
-
-    fn tell(&mut self, (id, connection): (ClientId, ConnectionId), input: RoomInput) {
-        self.act(id, |client, now| client.handle_room_input(now, connection, input));
-    }
-
-    fn wallet(&self, id: ClientId) -> Address {
-        self.network.client(id).address().expect("signed in")
-    }
-
-    fn panel(&self, id: ClientId) -> String {
-        let lines = self.network.client(id).snapshot(self.network.now()).panel();
-        lines.iter().map(|line| format!("{line}\n")).collect()
-    }
-
-    fn label(&self, observer: ClientId, subject: ClientId) -> String {
-        self.network
-            .client(observer)
-            .peer(self.wallet(subject))
-            .map_or("gone".into(), |peer| peer.rooms().to_string())
-    }
-
-    /// Whether the observer draws the subject at least a metre on after another second.
-    fn sees_moving(&mut self, observer: ClientId, subject: ClientId) -> bool {
-        let x = |stage: &Self| {
-            Some(
-                stage
-                    .network
-                    .client(observer)
-                    .peer(stage.wallet(subject))?
-                    .pose(stage.network.now())?
-                    .state
-                    .position[0],
-            )
-        };
-        let before = x(self);
-        self.run(seconds(1));
-        before.zip(x(self)).is_some_and(|(before, after)| after - before > 1.0)
-    }
-
-    fn peer_events(&mut self, id: ClientId) -> Vec<PeerEvent> {
-        let peer_event = |event| if let Event::Peer(event) = event { Some(event) } else { None };
-        events(&mut self.network, id).into_iter().filter_map(peer_event).collect()
-    }
-}
+use crate::stage::{FRAME, Stage};
+use crate::{millis, seconds};
 
 #[track_caller]
 fn assert_shows(panel: &str, line: &str) {
@@ -254,7 +62,7 @@ fn dclenv_moves_pulse_and_the_gatekeeper_together() {
         );
 
         stage.follow(me, "dclenv=today");
-        assert!(events(&mut stage.network, me).contains(&Event::SignedOut));
+        assert!(stage.events(me).contains(&Event::SignedOut));
         assert_eq!(stage.network.client(me).address(), None);
     }
 }
@@ -265,7 +73,7 @@ fn fault_28_a_linked_server_is_dialled_only_once_approved() {
     let me = stage.launch("pulse-server=relay.test:9000");
     stage.run(seconds(5));
     let endpoint: Endpoint = "relay.test:9000".parse().unwrap();
-    assert!(events(&mut stage.network, me).contains(&Event::ApprovalNeeded(endpoint.clone())));
+    assert!(stage.events(me).contains(&Event::ApprovalNeeded(endpoint.clone())));
     assert_eq!(stage.network.relay().stats().connections, 0);
 
     stage.act(me, |client, now| client.approve_endpoint(now, &endpoint));
@@ -317,7 +125,7 @@ fn livekit_off_leaves_pulse_alone_and_on_rebuilds_the_rooms() {
     assert_eq!(stage.label(me, other), "PULSE* + SCENE + ARCHIPELAGO");
     stage.act(me, |client, now| client.send_chat(now, "hello")).unwrap();
     stage.run(FRAME);
-    let heard = events(&mut stage.network, other);
+    let heard = stage.events(other);
     assert_eq!(
         heard
             .iter()
@@ -406,8 +214,8 @@ fn the_current_scene_sees_its_players_and_carries_its_messages_to_the_one_named(
     stage.act(answerer, |client, now| client.send_scene_message(now, answer.clone(), &to)).unwrap();
     stage.run(FRAME);
     let delivery = Event::SceneMessage(stage.wallet(answerer).into(), answer);
-    assert!(events(&mut stage.network, asker).contains(&delivery));
-    assert!(!events(&mut stage.network, bystander).contains(&delivery));
+    assert!(stage.events(asker).contains(&delivery));
+    assert!(!stage.events(bystander).contains(&delivery));
 
     stage.walker = Some(answerer);
     stage.run(seconds(8));

@@ -1,0 +1,241 @@
+//! Each peer's profile: the version that is wanted, whom to ask and when, and what is held.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::profile::{Profile, ProfileRequest};
+use crate::{Address, Instant};
+
+/// How many profiles are kept of players who have left or have yet to come.
+const MAX_ABSENT: usize = 2048;
+/// A newcomer's room may not carry data yet. Its announcement says that it does, and one that
+/// announces nothing is asked after this long.
+const NEWCOMER_DELAY: Duration = Duration::from_millis(500);
+
+/// Where a profile came from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Origin {
+    Application,
+    /// The peer itself, through a room.
+    Peer,
+    /// The peer, before it left or rejoined. It may have restarted with another profile since,
+    /// and with any version.
+    EarlierStay,
+}
+
+/// Something to do about a profile.
+#[derive(Debug, PartialEq)]
+pub(super) enum Action {
+    /// Tell the application to fetch at least this version.
+    Fetch { address: Address, version: u32 },
+    /// Ask the peer, if it shares a room with us. `attempt` counts from 0.
+    Ask { address: Address, version: u32, attempt: u32 },
+}
+
+#[derive(Debug, Default)]
+struct Entry {
+    held: Option<(Arc<Profile>, Origin)>,
+    /// The highest version announced in this stay.
+    wanted: u32,
+    /// The version that the application was last told to fetch.
+    fetching: Option<u32>,
+    request: ProfileRequest,
+    ask_at: Option<Instant>,
+    /// Its key in [`Profiles::absent`], while the player is not here.
+    absence: Option<u64>,
+}
+
+impl Entry {
+    fn is_behind(&self) -> bool {
+        self.held.as_ref().is_none_or(|(held, _)| held.version < self.wanted)
+    }
+
+    fn should_ask(&self) -> bool {
+        self.is_behind() || matches!(self.held, Some((_, Origin::EarlierStay)))
+    }
+
+    fn begin_stay(&mut self) {
+        (self.wanted, self.request) = (0, ProfileRequest::default());
+        if let Some((_, origin @ Origin::Peer)) = &mut self.held {
+            *origin = Origin::EarlierStay;
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Profiles {
+    entries: BTreeMap<Address, Entry>,
+    /// The absent players whose profiles are kept, the oldest first.
+    absent: BTreeMap<u64, Address>,
+    absences: u64,
+    /// Those of whom the application may have to be told. That waits for the next turn, by which a
+    /// join and the version that follows it have both come.
+    unreported: BTreeSet<Address>,
+    to_ask: BTreeSet<(Instant, Address)>,
+}
+
+impl Profiles {
+    /// A player has come. Returns the profile that is kept for them.
+    pub(super) fn handle_join(&mut self, address: Address) -> Option<Arc<Profile>> {
+        let entry = self.entries.entry(address).or_default();
+        if let Some(absence) = entry.absence.take() {
+            self.absent.remove(&absence);
+        }
+        entry.begin_stay();
+        entry.fetching = None;
+        self.unreported.insert(address);
+        entry.held.as_ref().map(|(profile, _)| Arc::clone(profile))
+    }
+
+    pub(super) fn handle_leave(&mut self, address: Address) {
+        self.unreported.remove(&address);
+        self.schedule(address, None);
+        match self.entries.get(&address) {
+            Some(entry) if entry.held.is_some() => self.keep_absent(address),
+            _ => drop(self.entries.remove(&address)),
+        }
+    }
+
+    /// A player has joined a room of ours, so can be asked. `may_have_restarted` says that this
+    /// was more than a step into another scene.
+    pub(super) fn handle_room_join(
+        &mut self,
+        now: Instant,
+        address: Address,
+        may_have_restarted: bool,
+    ) {
+        let Some(entry) = self.entries.get_mut(&address) else { return };
+        entry.request = ProfileRequest::default();
+        if may_have_restarted {
+            let wanted = entry.wanted;
+            entry.begin_stay();
+            entry.wanted = wanted;
+        }
+        self.ask_from(address, now + NEWCOMER_DELAY);
+    }
+
+    /// A player has announced a version, through any transport.
+    pub(super) fn handle_version(&mut self, now: Instant, address: Address, version: u32) {
+        let Some(entry) = self.entries.get_mut(&address) else { return };
+        if version > entry.wanted {
+            entry.wanted = version;
+            self.unreported.insert(address);
+        }
+        self.ask_from(address, now);
+    }
+
+    /// Takes a profile, whether or not its player is here. Returns it unless a better one is held.
+    pub(super) fn handle_profile(
+        &mut self,
+        address: Address,
+        profile: Profile,
+        origin: Origin,
+    ) -> Option<Arc<Profile>> {
+        if !self.entries.contains_key(&address) {
+            self.entries.insert(address, Entry::default());
+            self.keep_absent(address);
+        }
+        let entry = self.entries.get_mut(&address)?;
+        if let Some((held, from)) = &entry.held
+            && held.version > profile.version
+            && *from != Origin::EarlierStay
+        {
+            return None;
+        }
+        let profile = Arc::new(profile);
+        entry.held = Some((Arc::clone(&profile), origin));
+        if !entry.should_ask() {
+            entry.request = ProfileRequest::default();
+            self.schedule(address, None);
+        }
+        Some(profile)
+    }
+
+    pub(super) fn poll_action(&mut self, now: Instant) -> Option<Action> {
+        while let Some(address) = self.unreported.pop_first() {
+            if let Some(entry) = self.entries.get_mut(&address)
+                && entry.is_behind()
+                && entry.fetching < Some(entry.wanted)
+            {
+                entry.fetching = Some(entry.wanted);
+                return Some(Action::Fetch { address, version: entry.wanted });
+            }
+        }
+        let &(_, address) = self.to_ask.first().filter(|(at, _)| *at <= now)?;
+        self.schedule(address, None);
+        let entry = self.entries.get_mut(&address)?;
+        let (version, attempt) = (entry.wanted, entry.request.note_sent(now, entry.wanted));
+        self.ask_from(address, now);
+        Some(Action::Ask { address, version, attempt })
+    }
+
+    pub(super) fn poll_timeout(&self) -> Option<Instant> {
+        let report = (!self.unreported.is_empty()).then_some(Instant::START);
+        report.or(self.to_ask.first().map(|&(at, _)| at))
+    }
+
+    /// Schedules the next request, if one is called for, at `earliest` or as soon after as is allowed.
+    fn ask_from(&mut self, address: Address, earliest: Instant) {
+        let Some(entry) = self.entries.get(&address) else { return };
+        let allowed = entry.request.next_attempt(entry.wanted).filter(|_| entry.should_ask());
+        self.schedule(address, allowed.map(|allowed| allowed.max(earliest)));
+    }
+
+    fn schedule(&mut self, address: Address, at: Option<Instant>) {
+        let Some(entry) = self.entries.get_mut(&address) else { return };
+        if let Some(before) = std::mem::replace(&mut entry.ask_at, at) {
+            self.to_ask.remove(&(before, address));
+        }
+        self.to_ask.extend(at.map(|at| (at, address)));
+    }
+
+    fn keep_absent(&mut self, address: Address) {
+        self.absences += 1;
+        self.entries.entry(address).or_default().absence = Some(self.absences);
+        self.absent.insert(self.absences, address);
+        if self.absent.len() > MAX_ABSENT
+            && let Some((_, oldest)) = self.absent.pop_first()
+        {
+            self.entries.remove(&oldest);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wallet(number: usize) -> Address {
+        Address::from_bytes(std::array::from_fn(|byte| (number >> (8 * (byte % 2))) as u8))
+    }
+
+    #[test]
+    fn only_absent_players_are_forgotten_and_the_oldest_first() {
+        let mut profiles = Profiles::default();
+        profiles.handle_join(wallet(0));
+        for number in 0..MAX_ABSENT + 2 {
+            profiles.handle_profile(wallet(number), Profile::new("Ada"), Origin::Application);
+        }
+        assert_eq!(profiles.entries.len(), MAX_ABSENT + 1);
+        let kept = [0, 1, 2].map(|number| profiles.handle_join(wallet(number)).is_some());
+        assert_eq!(kept, [true, false, true]);
+    }
+
+    #[test]
+    fn an_older_version_replaces_only_a_profile_of_an_earlier_stay() {
+        let version = |version| Profile { version, ..Profile::new("Ada") };
+        for (origin, is_replaced) in [(Origin::Peer, true), (Origin::Application, false)] {
+            let (mut profiles, ada) = (Profiles::default(), wallet(1));
+            profiles.handle_join(ada);
+            profiles.handle_profile(ada, version(5), origin);
+            assert_eq!(profiles.handle_profile(ada, version(1), Origin::Peer), None);
+            profiles.handle_leave(ada);
+            profiles.handle_join(ada);
+            assert_eq!(
+                profiles.handle_profile(ada, version(1), Origin::Peer).is_some(),
+                is_replaced
+            );
+        }
+    }
+}
