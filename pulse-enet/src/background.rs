@@ -1,5 +1,6 @@
-//! A [`Client`] on ENet, polled by a thread of its own.
+//! A [`Client`] and its drivers, polled by a thread of their own.
 
+use std::fmt;
 use std::io;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,11 +8,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use pulse_core::Client;
+use pulse_core::{Client, Instant};
 
-use crate::{PulseClient, Waiter, Waker};
+use crate::{Waiter, Waker};
 
-/// A [`PulseClient`] whose link stays up, and whose peers stay current, while the game's thread
+/// A [`Client`] together with its drivers, as a [`BackgroundClient`] runs it.
+pub trait Polled: DerefMut<Target = Client> + fmt::Debug + Send + 'static {
+    /// Receives, runs the timers and sends. Returns when to do so again even if nothing arrives.
+    fn turn(&mut self) -> Option<Instant>;
+}
+
+/// A client whose connections stay up, and whose peers stay current, while the game's thread
 /// is stalled. Movement is folded into the peers meanwhile, so no backlog builds.
 ///
 /// ```no_run
@@ -33,29 +40,26 @@ use crate::{PulseClient, Waiter, Waker};
 /// Dropping it stops the thread and tells the server goodbye.
 #[derive(Debug)]
 pub struct BackgroundClient {
-    shared: Arc<Shared>,
+    shared: Arc<Shared<dyn Polled>>,
     waker: Waker,
     thread: Option<JoinHandle<()>>,
 }
 
 #[derive(Debug)]
-struct Shared {
-    client: Mutex<PulseClient>,
+struct Shared<T: ?Sized> {
     stop: AtomicBool,
+    client: Mutex<T>,
 }
 
-impl Shared {
+impl Shared<dyn Polled> {
     /// A panic of the application under the lock happens between our calls, so the client is whole.
-    fn lock(&self) -> MutexGuard<'_, PulseClient> {
+    fn lock(&self) -> MutexGuard<'_, dyn Polled> {
         self.client.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn run(&self, mut waiter: Waiter) {
         while !self.stop.load(Ordering::Acquire) {
-            let mut client = self.lock();
-            client.poll();
-            let deadline = client.poll_timeout();
-            drop(client);
+            let deadline = self.lock().turn();
             if let Err(error) = waiter.wait(deadline) {
                 tracing::warn!("cannot wait for datagrams, so polling instead: {error}");
                 thread::sleep(Duration::from_millis(10));
@@ -65,13 +69,13 @@ impl Shared {
 }
 
 impl BackgroundClient {
-    pub(crate) fn spawn(mut client: PulseClient) -> io::Result<Self> {
-        let waiter = Waiter::new()?;
-        client.notify(&waiter, 0)?;
-        let shared = Arc::new(Shared { client: Mutex::new(client), stop: AtomicBool::new(false) });
+    /// Runs `client` on a thread with this name, which sleeps on `waiter` between turns. Every
+    /// driver must wake that waiter. The clients' own `spawn` methods see to this.
+    pub fn spawn(name: &str, client: impl Polled, waiter: Waiter) -> io::Result<Self> {
+        let shared: Arc<Shared<dyn Polled>> =
+            Arc::new(Shared { stop: AtomicBool::new(false), client: Mutex::new(client) });
         let (waker, theirs) = (waiter.waker(), Arc::clone(&shared));
-        let thread =
-            thread::Builder::new().name("pulse-enet".into()).spawn(move || theirs.run(waiter))?;
+        let thread = thread::Builder::new().name(name.into()).spawn(move || theirs.run(waiter))?;
         Ok(Self { shared, waker, thread: Some(thread) })
     }
 
@@ -95,7 +99,7 @@ impl Drop for BackgroundClient {
 /// The client of a [`BackgroundClient`]. What was asked of it is sent once this is dropped.
 #[derive(Debug)]
 pub struct ClientGuard<'a> {
-    client: MutexGuard<'a, PulseClient>,
+    client: MutexGuard<'a, dyn Polled>,
     waker: &'a Waker,
 }
 

@@ -10,10 +10,12 @@ use pulse_core::link::{Endpoint, LinkId, LinkInput};
 use pulse_core::settings::Settings;
 use pulse_core::{Client, ClientBuilder, Destination, Instant};
 
-use crate::{BackgroundClient, Transport, Waiter, clock, identity};
+use crate::{BackgroundClient, Polled, Transport, Waiter, clock, identity};
 
 /// A [`Client`] joined to an ENet [`Transport`] and the system's clocks. It dereferences to the
 /// client, and nothing in it blocks. See the [crate's front page](crate) for its loop.
+///
+/// This is Pulse alone. `pulse-client` adds a realm's rooms to the same turn.
 ///
 /// It talks only while [polled](Self::poll). If frames may stall for seconds, [`spawn`](Self::spawn)
 /// it instead. Dropping it tells the server goodbye.
@@ -62,6 +64,14 @@ impl PulseClient {
     /// frame's other calls.
     pub fn poll(&mut self) -> Instant {
         let now = clock::now();
+        self.receive(now);
+        self.client.handle_timeout(now);
+        self.transmit(now);
+        now
+    }
+
+    /// The first step of [`Self::poll`]: hands the client the calendar time and what has arrived.
+    pub fn receive(&mut self, now: Instant) {
         self.client.set_wall_clock(clock::wall_clock());
         self.transport.poll(|link, input| {
             if let Some(recorder) = &mut self.recorder {
@@ -69,7 +79,10 @@ impl PulseClient {
             }
             self.client.handle_link(now, link, input);
         });
-        self.client.handle_timeout(now);
+    }
+
+    /// The last step of [`Self::poll`]: sends what the client has for Pulse.
+    pub fn transmit(&mut self, now: Instant) {
         while let Some(command) = self.client.poll_link_command(now) {
             self.transport.handle_command(command);
         }
@@ -77,7 +90,6 @@ impl PulseClient {
         if let Some(recorder) = &mut self.recorder {
             recorder.follow(now, self.client.session().connection().link());
         }
-        now
     }
 
     /// When to poll again even if no datagram comes.
@@ -91,8 +103,17 @@ impl PulseClient {
     }
 
     /// Moves the polling to a thread named `pulse-enet`.
-    pub fn spawn(self) -> io::Result<BackgroundClient> {
-        BackgroundClient::spawn(self)
+    pub fn spawn(mut self) -> io::Result<BackgroundClient> {
+        let waiter = Waiter::new()?;
+        self.notify(&waiter, 0)?;
+        BackgroundClient::spawn("pulse-enet", self, waiter)
+    }
+}
+
+impl Polled for PulseClient {
+    fn turn(&mut self) -> Option<Instant> {
+        self.poll();
+        self.poll_timeout()
     }
 }
 

@@ -37,7 +37,7 @@ mod transport;
 mod waiter;
 mod wire;
 
-pub use background::{BackgroundClient, ClientGuard};
+pub use background::{BackgroundClient, ClientGuard, Polled};
 pub use client::PulseClient;
 pub use transport::Transport;
 pub use waiter::{Waiter, Waker};
