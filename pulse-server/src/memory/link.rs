@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use pulse_core::link::{Delivery, DisconnectCode, LinkId, LinkInput};
-use pulse_core::{Bytes, Client, Instant};
+use pulse_core::{Bytes, Instant};
 
 use super::Direction;
 use super::pipe::{Path, Pipe, earlier};
@@ -127,7 +127,11 @@ impl Link {
             earlier(Some(end.next_ping.min(end.acknowledged + CLIENT_TIMEOUT)), end.stalls_at())
         });
         let relay = self.relay_heard.map(|heard| heard + RELAY_TIMEOUT);
-        earlier(earlier(client, relay), earlier(self.up.next_arrival(), self.down.next_arrival()))
+        earlier(earlier(client, relay), self.next_arrival())
+    }
+
+    pub(super) fn next_arrival(&self) -> Option<Instant> {
+        earlier(self.up.next_arrival(), self.down.next_arrival())
     }
 
     pub(super) fn run_relay_end(
@@ -175,10 +179,15 @@ impl Link {
     }
 
     /// Gives the client all that has arrived, and only then looks at the timeouts.
-    pub(super) fn run_client_end(&mut self, now: Instant, client: &mut Client, path: &mut Path) {
+    pub(super) fn run_client_end(
+        &mut self,
+        now: Instant,
+        path: &mut Path,
+        mut handle: impl FnMut(LinkId, LinkInput<'_>),
+    ) {
         let Some(end) = &mut self.client else { return };
-        let mut report = |input: LinkInput<'_>| client.handle_link(now, self.id, input);
-        for packet in self.down.unread.drain(..) {
+        let mut report = |input: LinkInput<'_>| handle(self.id, input);
+        while let Some(packet) = self.down.unread.pop_front() {
             match packet {
                 Packet::Open => {
                     (end.is_connected, end.acknowledged) = (true, now);

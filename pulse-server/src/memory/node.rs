@@ -47,7 +47,7 @@ impl Node {
             dialled: 0,
             streams: Vec::new(),
             room_inputs: VecDeque::new(),
-            client_deadline: None,
+            client_deadline: Some(Instant::START),
             next_wake: Some(Instant::START),
         }
     }
@@ -56,9 +56,9 @@ impl Node {
         (connection.get() >> 32) as usize
     }
 
-    /// Has this node run at the next opportunity.
+    /// Has the client run at the next opportunity.
     pub(super) fn touch(&mut self) -> &mut Self {
-        self.next_wake = Some(Instant::START);
+        (self.client_deadline, self.next_wake) = (Some(Instant::START), Some(Instant::START));
         self
     }
 
@@ -89,8 +89,8 @@ impl Node {
         !(self.is_asleep || self.is_stalled || self.has_crashed)
     }
 
-    /// Does what is due, and returns whether anything was. The client reads both transports, runs
-    /// its timers once and writes both.
+    /// Does what is due, and returns whether anything was. A client that has input or has asked to
+    /// be woken reads both transports, runs its timers once and writes both.
     pub(super) fn run(
         &mut self,
         now: Instant,
@@ -102,6 +102,7 @@ impl Node {
             return false;
         }
         let (index, is_running) = (self.id.0, self.is_running());
+        let mut has_work = self.client_deadline.is_some_and(|deadline| deadline <= now);
         let Self { client, path, room_inputs, .. } = self;
         for link in &mut self.links {
             link.run_relay_end(
@@ -112,7 +113,10 @@ impl Node {
             );
             link.receive(now, self.is_asleep, path);
             if is_running {
-                link.run_client_end(now, client, path);
+                link.run_client_end(now, path, |id, input| {
+                    has_work = true;
+                    client.handle_link(now, id, input);
+                });
             }
         }
         for stream in &mut self.streams {
@@ -121,7 +125,7 @@ impl Node {
                 stream.run_client_end(now, path, |id, input| room_inputs.push_back((id, input)));
             }
         }
-        if is_running {
+        if is_running && (has_work || !room_inputs.is_empty()) {
             room_inputs.drain(..).for_each(|(id, input)| client.handle_room_input(now, id, input));
             client.handle_timeout(now);
             while let Some(command) = self.client.poll_link_command(now) {
@@ -146,13 +150,6 @@ impl Node {
         let streams = self.streams.iter().map(|stream| stream.next_wake(self.is_asleep));
         let client = self.client_deadline.filter(|_| self.is_running());
         self.next_wake = links.chain(streams).fold(client, earlier);
-    }
-
-    /// Keeps a pending [`Self::touch`], since sending only ever brings a deadline nearer.
-    fn reschedule(&mut self) {
-        let before = self.next_wake;
-        self.schedule();
-        self.next_wake = earlier(self.next_wake, before);
     }
 }
 
@@ -181,7 +178,7 @@ impl Node {
             && let Some(at) = filter.departure(&message)
         {
             link.send(at, direction, delivery, bytes, &mut self.path);
-            self.reschedule();
+            self.next_wake = earlier(self.next_wake, link.next_arrival());
         }
     }
 
@@ -193,7 +190,7 @@ impl Node {
     ) {
         if let Some(link) = self.links.iter_mut().find(|link| link.connection == which) {
             link.close_at_relay(now, code, &mut self.path);
-            self.reschedule();
+            self.next_wake = earlier(self.next_wake, link.next_arrival());
         }
     }
 
@@ -244,13 +241,13 @@ impl Node {
         let message = Message { at: now, client: self.id, direction, channel, bytes: &frame };
         if let Some(at) = filter.departure(&message) {
             stream.send(at, direction, frame, &mut self.path);
-            self.reschedule();
+            self.next_wake = earlier(self.next_wake, stream.next_wake(self.is_asleep));
         }
     }
 
     pub(super) fn close_at_server(&mut self, now: Instant, place: usize) {
         self.streams[place].close_at_server(now, &mut self.path);
-        self.reschedule();
+        self.next_wake = earlier(self.next_wake, self.streams[place].next_wake(self.is_asleep));
     }
 
     fn run_room_command(

@@ -121,8 +121,9 @@ impl<T: Clone> Pipe<T> {
                 None => self.unread.extend(self.reliable.pop_front().map(|flight| flight.packet)),
             }
         }
-        let due = self.unreliable.partition_point(|(arrives, ..)| *arrives <= now);
-        for (_, number, packet) in self.unreliable.drain(..due) {
+        while self.unreliable.front().is_some_and(|(arrives, ..)| *arrives <= now)
+            && let Some((_, number, packet)) = self.unreliable.pop_front()
+        {
             if number.is_none_or(|number| number >= self.newest_delivered) {
                 self.newest_delivered = number.unwrap_or(self.newest_delivered);
                 self.unread.push_back(packet);
