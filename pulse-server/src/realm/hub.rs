@@ -52,6 +52,7 @@ pub(super) struct Hub {
 struct Socket {
     kind: SocketKind,
     host: String,
+    opened: Instant,
     stage: Stage,
     expires: Instant,
     queue: SendQueue,
@@ -96,6 +97,7 @@ impl Hub {
         let socket = Socket {
             kind,
             host,
+            opened: now,
             stage: Stage::Open { challenge: format!("dcl-{nonce:032x}") },
             expires: now + SIGN_IN_TIMEOUT,
             queue: SendQueue::default(),
@@ -214,15 +216,21 @@ impl Hub {
         })
     }
 
-    /// A wallet may be in Archipelago and in many rooms, but in each only once.
+    /// A wallet may be in Archipelago and in many rooms, but in each only once. The socket that
+    /// opened later stays: a proof can arrive long after its client has given up and dialled again.
     fn admit(&mut self, now: Instant, id: SocketId, player: Address) {
-        let Some(socket) = self.sockets.get_mut(&id) else { return };
-        (socket.stage, socket.expires) = (Stage::Member(player), now + IDLE_TIMEOUT);
-        let kind = socket.kind.clone();
-        if let Some(&older) = self.members.get(&kind).and_then(|members| members.get(&player)) {
+        let kind = self.sockets[&id].kind.clone();
+        if let Some(&member) = self.members.get(&kind).and_then(|members| members.get(&player)) {
+            let is_late = self.sockets[&id].opened < self.sockets[&member].opened;
+            let older = if is_late { id } else { member };
             self.send(older, kind.kick(), Delivery::Reliable);
             self.close(older, "signed in elsewhere");
+            if is_late {
+                return;
+            }
         }
+        let Some(socket) = self.sockets.get_mut(&id) else { return };
+        (socket.stage, socket.expires) = (Stage::Member(player), now + IDLE_TIMEOUT);
         let members = self.members.entry(kind.clone()).or_default();
         let welcome = kind.welcome(player, id, members);
         members.insert(player, id);

@@ -144,6 +144,21 @@ fn a_second_sign_in_to_a_room_replaces_the_first_with_one_leave() {
 }
 
 #[test]
+fn a_late_proof_on_an_earlier_socket_does_not_replace_a_later_sign_in() {
+    let (mut bench, [_, other, _]) = Bench::with_three();
+    let room = SocketKind::Room("a".into());
+    let early = bench.open(room.clone());
+    bench.say(early, claim(guest(9).address()));
+    bench.wait(1);
+    let late = bench.sign_in("a", &guest(9));
+    [early, late, other].into_iter().for_each(|id| drop(bench.read(id)));
+
+    bench.say(early, proof(&guest(9), CHALLENGE));
+    assert_eq!(bench.read(early), (vec![room.kick()], Some("signed in elsewhere")));
+    assert_eq!([late, other].map(|id| bench.read(id)), [(vec![], None), (vec![], None)]);
+}
+
+#[test]
 fn a_slow_receiver_loses_unreliable_frames_first_and_then_its_place() {
     let (mut bench, [sender, keen, slow]) = Bench::with_three();
     let mut flood = |frames, delivery| {
