@@ -1,0 +1,25 @@
+//! Faults that the model has found, each reduced to a few steps.
+
+use crate::script::Call::*;
+use crate::script::Fault::*;
+use crate::script::Realm::*;
+use crate::script::Step::*;
+use crate::script::Style::*;
+use crate::world::play;
+
+#[test]
+fn a_proof_that_arrives_late_on_an_abandoned_socket_does_not_end_our_new_session() {
+    // One of these starts the partition between Archipelago's challenge and our answer.
+    for millis in (500..900).step_by(50) {
+        let script = [
+            Device(0, Launch(0, Url(0), Plain)),
+            Device(0, Link(200, 0)),
+            Wait(millis),
+            Device(0, Partition(3000)),
+            Wait(3000),
+            App(0, Hold),
+            App(0, Release),
+        ];
+        assert_eq!(play(0, &script), Ok(()), "after {millis} ms");
+    }
+}
