@@ -7,15 +7,20 @@ use std::time::Duration;
 
 use pulse_core::lockstep::{Event, Follower as Machine, FollowerConfig, Frame, Start, StopReason};
 
-use crate::Error;
 use crate::hooks::Hooks;
+use crate::leader::Sockets;
 use crate::recording::Recorder;
 use crate::system::{self, LONGEST_SLEEP, now};
+use crate::{Error, Leader};
 
 /// A node that draws the frames that the leader opens.
 ///
 /// A frame is [`begin_frame`](Self::begin_frame), draw, [`swap_barrier`](Self::swap_barrier),
 /// present, [`end_frame`](Self::end_frame). Dropping a follower takes it out of the cluster.
+///
+/// If the leader has a [standby](crate::LeaderConfig::with_standby) and is lost, a follower moves
+/// to the standby by itself. The standby's own program goes on with
+/// [`into_leader`](Self::into_leader).
 #[derive(Debug)]
 pub struct Follower {
     machine: Machine,
@@ -25,18 +30,42 @@ pub struct Follower {
     /// Whether the application has been given the open frame. The first can arrive during `join`.
     is_drawing: bool,
     hooks: Hooks,
+    /// Where this node listens, if it can be the standby.
+    listener: Option<Sockets>,
+    successor: Option<Box<Successor>>,
+}
+
+/// What the standby becomes when the leader is lost. The hooks move here.
+#[derive(Debug)]
+struct Successor {
+    leader: Leader,
+    missed_frame: Option<(u64, Vec<u8>)>,
+    /// Whether the application has run every frame of the old leader's.
+    is_level: bool,
 }
 
 impl Follower {
     /// A follower of the leader at `leader`. Its time to find a seat starts now, so go on to
     /// [`join`](Self::join) or [`begin_frame`](Self::begin_frame) at once.
-    pub fn new(leader: impl ToSocketAddrs, config: FollowerConfig) -> Result<Self, Error> {
+    pub fn new(leader: impl ToSocketAddrs, mut config: FollowerConfig) -> Result<Self, Error> {
         let addresses: Vec<_> = leader.to_socket_addrs()?.collect();
         if addresses.is_empty() {
             return Err(io::Error::other("the leader's name has no address").into());
         }
+        let listener = config.standby_address().map(listen_as_standby).transpose()?;
+        if let Some(listener) = &listener {
+            config = config.with_standby_address(listener.address());
+        }
         let machine = Machine::new(now(), config, system::seed())?;
-        Ok(Self { machine, addresses, stream: None, is_drawing: false, hooks: Hooks::default() })
+        Ok(Self {
+            machine,
+            addresses,
+            stream: None,
+            is_drawing: false,
+            hooks: Hooks::default(),
+            listener,
+            successor: None,
+        })
     }
 
     /// See [`Leader::on_event`](crate::Leader::on_event).
@@ -69,11 +98,28 @@ impl Follower {
         Ok(self.machine.start().cloned().unwrap_or_default())
     }
 
-    /// Waits for the next frame, or for `None` when the leader has finished the show. A frame that
-    /// is still open is ended first.
+    /// Waits for the next frame, or for `None` when the leader has finished the show or this
+    /// node is to lead it. A frame that is still open is ended first.
     pub fn begin_frame(&mut self) -> Result<Option<Frame<'_>>, Error> {
         self.end_frame(None)?;
         unless_finished(self.wait_until(|machine| machine.frame().is_some()))?;
+        if let Some(successor) = &mut self.successor {
+            successor.missed_frame = successor.leader.take_over()?;
+            successor.is_level = successor.missed_frame.is_none();
+            let frame = successor.missed_frame.as_ref().map(|(number, it)| Frame::new(*number, it));
+            if let Some(start) = self.machine.start() {
+                successor.leader.hooks.record(|recorder| {
+                    recorder.write_start(
+                        start.frame,
+                        &start.join_data,
+                        start.snapshot.as_deref(),
+                    )?;
+                    frame.map_or(Ok(()), |frame| recorder.write_frame(frame.number, frame.payload))
+                });
+            }
+            self.is_drawing = frame.is_some();
+            return Ok(frame);
+        }
         if let (Some(start), Some(frame)) = (self.machine.start(), self.machine.frame()) {
             self.hooks.record(|recorder| {
                 recorder.write_start(start.frame, &start.join_data, start.snapshot.as_deref())?;
@@ -97,7 +143,8 @@ impl Follower {
         if std::mem::take(&mut self.is_drawing) {
             self.machine.end_frame(now(), state_hash);
             self.flush();
-            self.hooks.record(|recorder| recorder.write_hash(state_hash));
+            let hooks = self.successor.as_mut().map_or(&mut self.hooks, |it| &mut it.leader.hooks);
+            hooks.record(|recorder| recorder.write_hash(state_hash));
         }
         unless_finished(self.check_running())
     }
@@ -109,18 +156,42 @@ impl Follower {
         unless_finished(self.check_running())
     }
 
+    /// The new leader, if [`begin_frame`](Self::begin_frame) has returned `None` because this node
+    /// took over. Its first frame follows the last that this node ran, and it keeps this node's
+    /// callbacks, limits and recorder.
+    ///
+    /// ```no_run
+    /// # use lockstep::{Follower, FollowerConfig};
+    /// let config = FollowerConfig::new("front").with_standby_address("0.0.0.0:0".parse()?);
+    /// let mut follower = Follower::new("10.0.0.1:7400", config)?;
+    /// while let Some(frame) = follower.begin_frame()? {
+    ///     // simulate and draw
+    /// }
+    /// if let Some(mut leader) = follower.into_leader() {
+    ///     // run the leader's loop, with time going on from the last payload
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn into_leader(mut self) -> Option<Leader> {
+        self.successor.take().filter(|it| it.is_level).map(|it| it.leader)
+    }
+
     /// Leaves the cluster, with a message for every node's operator.
     pub fn quit(mut self, message: &str) {
-        self.machine.quit(now(), message);
+        match self.successor.take() {
+            Some(successor) => successor.leader.quit(message),
+            None => self.machine.quit(now(), message),
+        }
     }
 
     fn check_running(&self) -> Result<(), Error> {
-        self.machine.stop().map_or(Ok(()), |stop| Err(stop.clone().into()))
+        let stop = self.machine.stop().filter(|_| self.successor.is_none());
+        stop.map_or(Ok(()), |stop| Err(stop.clone().into()))
     }
 
     fn wait_until(&mut self, is_over: impl Fn(&Machine) -> bool) -> Result<(), Error> {
         self.flush();
-        while !is_over(&self.machine) {
+        while !is_over(&self.machine) && self.successor.is_none() {
             self.check_running()?;
             if (self.hooks.is_cancelled)() {
                 return Err(Error::Cancelled(Vec::from_iter(self.machine.waiting_for(now()))));
@@ -180,7 +251,34 @@ impl Follower {
         while let Some(event) = self.machine.poll_event() {
             (self.hooks.on_event)(&event);
         }
+        self.fail_over();
     }
+
+    fn fail_over(&mut self) {
+        if let Some(mut standby) = self.machine.poll_redirect() {
+            // A standby that reached the leader over loopback is on the leader's machine.
+            if let Some(leader) = self.addresses.last().filter(|_| standby.ip().is_loopback())
+                && !leader.ip().is_loopback()
+            {
+                standby.set_ip(leader.ip());
+            }
+            (self.stream, self.addresses) = (None, vec![standby]);
+        }
+        if self.machine.is_closed()
+            && let Some(sockets) = self.listener.take()
+            && let Some(machine) = self.machine.poll_takeover(now())
+        {
+            let leader = Leader::succeeding(machine, sockets, std::mem::take(&mut self.hooks));
+            self.successor =
+                Some(Box::new(Successor { leader, missed_frame: None, is_level: false }));
+        }
+    }
+}
+
+fn listen_as_standby(address: SocketAddr) -> io::Result<Sockets> {
+    Sockets::bind(address).map_err(|error| {
+        io::Error::new(error.kind(), format!("the standby cannot listen on {address}: {error}"))
+    })
 }
 
 /// The planned end of the show is no error.

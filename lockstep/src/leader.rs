@@ -6,7 +6,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use pulse_core::lockstep::{Event, Leader as Machine, LeaderConfig, Report};
-use sockets::Sockets;
+pub(crate) use sockets::Sockets;
 
 use crate::Error;
 use crate::hooks::Hooks;
@@ -20,13 +20,13 @@ use crate::system::{self, now};
 /// the network only inside its calls.
 ///
 /// End the show with [`finish`](Self::finish). Dropping the leader stops the cluster too, as a
-/// failure.
+/// failure; only in a panic does it leave the show to a [standby](LeaderConfig::with_standby).
 #[derive(Debug)]
 pub struct Leader {
     machine: Machine,
     /// `None` when solo.
     sockets: Option<Sockets>,
-    hooks: Hooks,
+    pub(crate) hooks: Hooks,
 }
 
 impl Leader {
@@ -40,6 +40,19 @@ impl Leader {
     pub fn solo(config: LeaderConfig) -> Result<Self, Error> {
         let machine = Machine::new(now(), config.without_followers(), system::seed())?;
         Ok(Self { machine, sockets: None, hooks: Hooks::default() })
+    }
+
+    /// A standby that has just lost its leader.
+    pub(crate) fn succeeding(machine: Machine, sockets: Sockets, hooks: Hooks) -> Self {
+        Self { machine, sockets: Some(sockets), hooks }
+    }
+
+    /// Gathers the survivors, and returns once the number and payload of a frame that some of them
+    /// were given and this node was not.
+    pub(crate) fn take_over(&mut self) -> Result<Option<(u64, Vec<u8>)>, Error> {
+        self.flush()?;
+        self.wait_until(|machine| !machine.is_taking_over())?;
+        Ok(self.machine.poll_missed_frame())
     }
 
     /// Calls `report` with each join, refusal, stall, desync and loss as it happens, even in the
@@ -193,6 +206,9 @@ impl Leader {
 
 impl Drop for Leader {
     fn drop(&mut self) {
+        if std::thread::panicking() && self.machine.standby().is_some() {
+            return;
+        }
         self.machine.quit(now(), system::parting_message());
         self.linger();
     }

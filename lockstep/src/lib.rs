@@ -32,8 +32,8 @@
 //! ```
 //!
 //! By default the leader waits without limit for all followers, a follower tries for 5 s, and
-//! when any node closes, all do. [`LeaderConfig`] adds a swap barrier, deadlines, a loss policy
-//! and a secret.
+//! when any node closes, all do. [`LeaderConfig`] adds a swap barrier, deadlines, a loss policy,
+//! a secret and a standby that takes over from a dead leader.
 //!
 //! The payload is opaque; [`bundle`] is a ready-made one. [`layout`] reads the file that describes
 //! a rig, [`projection`] gives each wall its matrices, [`StateHasher`] catches nodes that drift

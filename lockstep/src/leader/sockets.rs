@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Registry, Token};
-use pulse_core::lockstep::{Leader, Link};
+use pulse_core::lockstep::{Leader, Link, MAX_FOLLOWERS};
 use socket2::SockRef;
 
 use crate::system::{self, now};
@@ -21,7 +21,7 @@ const SEND_FLAGS: i32 = libc::MSG_NOSIGNAL;
 const SEND_FLAGS: i32 = 0;
 
 #[derive(Debug)]
-pub(super) struct Sockets {
+pub(crate) struct Sockets {
     poll: Poll,
     events: Events,
     listener: TcpListener,
@@ -42,9 +42,11 @@ struct Socket {
 }
 
 impl Sockets {
-    pub(super) fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
+    pub(crate) fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
         // On Unix this sets SO_REUSEADDR, so a restarted leader gets its port back at once.
         let listener = std::net::TcpListener::bind(address)?;
+        // After the loss of a leader, every follower calls the standby at once.
+        SockRef::from(&listener).listen(2 * MAX_FOLLOWERS as i32)?;
         listener.set_nonblocking(true)?;
         let mut listener = TcpListener::from_std(listener);
         let poll = Poll::new()?;
@@ -60,7 +62,7 @@ impl Sockets {
         })
     }
 
-    pub(super) fn address(&self) -> SocketAddr {
+    pub(crate) fn address(&self) -> SocketAddr {
         self.address
     }
 

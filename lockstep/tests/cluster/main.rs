@@ -1,6 +1,7 @@
 //! The crate as its users see it: real sockets on loopback, and files.
 #![allow(clippy::unwrap_used)]
 
+mod failover;
 mod formats;
 mod layout;
 mod projection;

@@ -1,5 +1,6 @@
 //! What a node is told before it starts.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::proof::Key;
@@ -26,6 +27,9 @@ pub enum ConfigError {
     /// This node is marked essential but is not among the named followers.
     #[error("\"{}\" is marked essential but is not one of the followers", Escaped(.0))]
     UnknownEssential(String),
+    /// This node is named as the standby but is not among the followers.
+    #[error("\"{}\" is named as the standby but is not one of the followers", Escaped(.0))]
+    UnknownStandby(String),
     /// There are more than [`MAX_FOLLOWERS`].
     #[error("{0} followers are too many: the limit is {MAX_FOLLOWERS}")]
     TooManyFollowers(usize),
@@ -65,6 +69,10 @@ impl Limit {
     #[must_use]
     pub const fn give_up_after(self, span: Duration) -> Self {
         Self { deadline: Some(span), ..self }
+    }
+
+    pub(super) const fn without_deadline(self) -> Self {
+        Self::warn_after(self.warning)
     }
 }
 
@@ -141,6 +149,8 @@ pub struct LeaderConfig {
     pub(super) loss_policy: LossPolicy,
     pub(super) swap_barrier: bool,
     pub(super) join_data: Vec<u8>,
+    pub(super) standby: Option<String>,
+    pub(super) takeover_timeout: Duration,
 }
 
 impl LeaderConfig {
@@ -155,6 +165,8 @@ impl LeaderConfig {
             loss_policy: LossPolicy::default(),
             swap_barrier: false,
             join_data: Vec::new(),
+            standby: None,
+            takeover_timeout: Duration::from_secs(5),
         }
     }
 
@@ -167,7 +179,7 @@ impl LeaderConfig {
     /// The same settings for a leader that runs alone.
     #[must_use]
     pub fn without_followers(self) -> Self {
-        Self { followers: 0, names: Vec::new(), essential: Vec::new(), ..self }
+        Self { followers: 0, names: Vec::new(), essential: Vec::new(), standby: None, ..self }
     }
 
     /// Refuses followers with another build id, such as a commit hash. The default is empty.
@@ -226,6 +238,29 @@ impl LeaderConfig {
         Self { join_data: data.into(), ..self }
     }
 
+    /// Names the follower that takes over if this leader dies or, given a frame deadline, falls
+    /// silent. It takes over once: the new leader has no standby.
+    ///
+    /// The standby leads only if more than half of the followers, itself included, come to it,
+    /// and all that the loss policy requires. A leader that loses its standby stops unless it
+    /// keeps at least half, so a cut network never has two leaders that both finish frames.
+    #[must_use]
+    pub fn with_standby(self, name: impl Into<String>) -> Self {
+        Self { standby: Some(name.into()), ..self }
+    }
+
+    /// Sets how long the standby waits for followers that do not come to it at once. It must
+    /// outlast a follower's longest frame. The default is 5 s.
+    #[must_use]
+    pub fn with_takeover_timeout(self, takeover_timeout: Duration) -> Self {
+        Self { takeover_timeout, ..self }
+    }
+
+    /// `None` if any name may take the seat. The standby always has a seat of its own.
+    pub(super) fn seat_name(&self, index: usize) -> Option<String> {
+        self.names.get(index).or(self.standby.as_ref().filter(|_| index == 0)).cloned()
+    }
+
     pub(super) fn check(&self) -> Result<(), ConfigError> {
         if self.followers > MAX_FOLLOWERS {
             return Err(ConfigError::TooManyFollowers(self.followers));
@@ -240,6 +275,12 @@ impl LeaderConfig {
             }
         }
         let is_unknown = |name: &&String| !self.names.is_empty() && !self.names.contains(name);
+        if let Some(name) = &self.standby {
+            check_name(name)?;
+            if self.followers == 0 || is_unknown(&name) {
+                return Err(ConfigError::UnknownStandby(name.clone()));
+            }
+        }
         match self.essential.iter().find(is_unknown) {
             Some(name) => Err(ConfigError::UnknownEssential(name.clone())),
             None => self.terms.check(),
@@ -254,6 +295,7 @@ pub struct FollowerConfig {
     pub(super) terms: Terms,
     pub(super) limits: Limits,
     pub(super) connect_timeout: Duration,
+    pub(super) standby_address: Option<SocketAddr>,
 }
 
 impl FollowerConfig {
@@ -264,6 +306,7 @@ impl FollowerConfig {
             terms: Terms::default(),
             limits: Limits::default(),
             connect_timeout: Duration::from_secs(5),
+            standby_address: None,
         }
     }
 
@@ -271,6 +314,19 @@ impl FollowerConfig {
     #[must_use]
     pub fn with_connect_timeout(self, connect_timeout: Duration) -> Self {
         Self { connect_timeout, ..self }
+    }
+
+    /// Lets this follower be the [standby](LeaderConfig::with_standby), listening on `address`.
+    /// With an unspecified IP address, the others call the one that the leader sees.
+    #[must_use]
+    pub fn with_standby_address(self, address: SocketAddr) -> Self {
+        Self { standby_address: Some(address), ..self }
+    }
+
+    /// The address given to [`with_standby_address`](Self::with_standby_address), for a driver
+    /// to listen on.
+    pub fn standby_address(&self) -> Option<SocketAddr> {
+        self.standby_address
     }
 
     /// Sets when to warn about a silent leader and when to give up on it.

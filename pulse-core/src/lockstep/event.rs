@@ -35,6 +35,22 @@ pub enum Event {
     RecordingFailed(String),
     /// This many older events were discarded because nobody polled for them.
     Overflowed(u64),
+    /// The leader is gone, and this node turns to the standby.
+    #[non_exhaustive]
+    LeaderLost {
+        /// How it was lost.
+        loss: Loss,
+        /// The standby's name.
+        standby: String,
+    },
+    /// The standby has taken over.
+    #[non_exhaustive]
+    Resumed {
+        /// Its name.
+        leader: String,
+        /// The first frame that it makes.
+        frame: u64,
+    },
 }
 
 impl fmt::Display for Event {
@@ -47,6 +63,12 @@ impl fmt::Display for Event {
             Self::Dropped(loss) => write!(f, "{loss}; going on without it"),
             Self::RecordingFailed(cause) => write!(f, "the recording ends here: {cause}"),
             Self::Overflowed(count) => write!(f, "{count} events were discarded unread"),
+            Self::LeaderLost { loss, standby } => {
+                write!(f, "{loss}; turning to the standby {}", Escaped(standby))
+            }
+            Self::Resumed { leader, frame } => {
+                write!(f, "{} leads from frame {frame}", Escaped(leader))
+            }
         }
     }
 }
@@ -216,6 +238,9 @@ pub enum Refusal {
     /// The other end sent something that is not this protocol.
     #[error("the other end does not speak the lockstep protocol; check the address and port")]
     NotLockstep,
+    /// The node of this name is to be the standby, but has no address to listen on.
+    #[error("\"{}\" is named as the standby; give it a standby address", Escaped(.0))]
+    NoStandbyAddress(String),
 }
 
 /// The end of a node's run.
@@ -240,7 +265,7 @@ pub enum StopReason {
     /// A node that the cluster cannot do without is gone, or this node was dropped.
     #[error(transparent)]
     Lost(Loss),
-    /// These followers had not joined by the leader's deadline.
+    /// These followers had not joined by the leader's deadline, or come to the standby by its.
     #[error("gave up waiting for {} to join", Escaped(&.0.join(", ")))]
     Missing(Vec<String>),
     /// This follower got no seat.
@@ -249,6 +274,9 @@ pub enum StopReason {
     /// This follower tried for this long and no leader answered.
     #[error("no leader answered within {0:.1?}")]
     Unreachable(Duration),
+    /// After this loss the leader had neither its standby nor half of the followers.
+    #[error("{0}; too few followers are left to rule out that the standby leads the others")]
+    NoQuorum(Loss),
 }
 
 /// Events that wait to be polled.

@@ -1,16 +1,20 @@
 //! A node that draws what the leader tells it to.
 
+mod failover;
 mod receive;
 
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::time::Duration;
+
+use failover::Failover;
 
 use super::event::EventQueue;
 use super::inbox::Inbox;
 use super::proof::{NonceSource, Nonces};
 use super::stall_timer::{StallTimer, Verdict};
 use super::timing::Stopwatch;
-use super::wire::{self, ToLeader};
+use super::wire::{self, Roster, ToLeader};
 use super::{
     Cause, ConfigError, Event, FollowerConfig, LEADER_NAME, LINGER, Loss, Phase, Stall, Stop,
     StopReason,
@@ -44,6 +48,13 @@ pub struct Frame<'a> {
     pub payload: &'a [u8],
 }
 
+impl<'a> Frame<'a> {
+    /// For a driver that hands on a standby's [missed frame](super::Leader::poll_missed_frame).
+    pub fn new(number: u64, payload: &'a [u8]) -> Self {
+        Self { number, payload }
+    }
+}
+
 #[derive(Debug)]
 enum State {
     /// `None` while an attempt is under way.
@@ -72,6 +83,7 @@ pub struct Follower {
     config: FollowerConfig,
     nonces: NonceSource,
     state: State,
+    calling_since: Instant,
     give_up_at: Instant,
     swap_barrier: bool,
     start: Option<Start>,
@@ -82,6 +94,14 @@ pub struct Follower {
     set_aside: Vec<u8>,
     payload_is_set_aside: bool,
     payload: Range<usize>,
+    /// Whether the payload outlasts its frame, for a standby that may ask for it.
+    payload_is_kept: bool,
+    failover: Failover,
+    /// The nonce with which the first leader greeted this node.
+    ticket: u64,
+    /// Only the standby has one.
+    roster: Option<Roster>,
+    redirect: Option<SocketAddr>,
     inbox: Inbox,
     outbox: Vec<u8>,
     timer: StallTimer,
@@ -97,6 +117,7 @@ impl Follower {
         Ok(Self {
             nonces: NonceSource::new(seed),
             state: State::Offline { retry_at: Some(now) },
+            calling_since: now,
             give_up_at: now + config.connect_timeout,
             config,
             swap_barrier: false,
@@ -105,6 +126,11 @@ impl Follower {
             set_aside: Vec::new(),
             payload_is_set_aside: false,
             payload: 0..0,
+            payload_is_kept: false,
+            failover: Failover::Unavailable,
+            ticket: 0,
+            roster: None,
+            redirect: None,
             inbox: Inbox::default(),
             outbox: Vec::new(),
             timer: StallTimer::default(),
@@ -132,12 +158,14 @@ impl Follower {
     pub fn handle_closed(&mut self, now: Instant) {
         self.inbox.clear();
         self.outbox.clear();
+        let is_leaderless = self.is_leaderless();
         match &mut self.state {
             State::Offline { .. } | State::Connected | State::Introduced(_) => {
                 self.state = State::Offline { retry_at: Some(now + RETRY_INTERVAL) };
             }
             State::Stopped { linger_until, .. } => *linger_until = None,
-            _ => self.lose_leader(Cause::Disconnected),
+            _ if is_leaderless => {}
+            _ => self.lose_leader(now, Cause::Disconnected),
         }
     }
 
@@ -174,7 +202,10 @@ impl Follower {
             linger_until.take_if(|at| *at <= now);
         } else if self.is_calling() {
             if now >= self.give_up_at {
-                self.end(StopReason::Unreachable(self.config.connect_timeout));
+                self.end(match &self.failover {
+                    Failover::Returning(_, loss) => StopReason::Lost(loss.clone()),
+                    _ => StopReason::Unreachable(self.config.connect_timeout),
+                });
             }
         } else if let Some(verdict) = self.timer.handle_timeout(now)
             && let Some(stall) = self.waiting_for(now)
@@ -182,7 +213,10 @@ impl Follower {
             match verdict {
                 Verdict::Warn => self.events.push(Event::Stalled(stall)),
                 Verdict::GiveUp => {
-                    self.lose_leader(Cause::Deadline { phase: stall.phase, waited: stall.waited });
+                    self.lose_leader(
+                        now,
+                        Cause::Deadline { phase: stall.phase, waited: stall.waited },
+                    );
                 }
             }
         }
@@ -195,14 +229,16 @@ impl Follower {
 
     /// The open frame, from its arrival until [`end_frame`](Self::end_frame).
     pub fn frame(&self) -> Option<Frame<'_>> {
-        matches!(self.state, State::Drawing | State::AtBarrier | State::Presenting).then(|| Frame {
-            number: self.number,
-            payload: if self.payload_is_set_aside {
-                &self.set_aside[self.payload.clone()]
-            } else {
-                self.inbox.body(self.payload.clone())
-            },
-        })
+        matches!(self.state, State::Drawing | State::AtBarrier | State::Presenting)
+            .then(|| Frame { number: self.number, payload: self.payload() })
+    }
+
+    fn payload(&self) -> &[u8] {
+        if self.payload_is_set_aside {
+            &self.set_aside[self.payload.clone()]
+        } else {
+            self.inbox.body(self.payload.clone())
+        }
     }
 
     /// The frame is drawn but not shown. Show it once [`may_present`](Self::may_present).
@@ -238,6 +274,9 @@ impl Follower {
         // The leader may still be drawing this frame, so this frame's limit applies.
         self.restart_timer(now);
         self.number = self.number.saturating_add(1);
+        if self.is_leaderless() {
+            self.turn_to_standby(now);
+        }
     }
 
     /// Asks the leader not to count the next `span` against the open frame, or the next one.
@@ -253,7 +292,7 @@ impl Follower {
             return;
         }
         let message = wire::farewell(message);
-        let linger_until = (!self.is_calling()).then(|| {
+        let linger_until = (!self.is_calling() && !self.is_leaderless()).then(|| {
             self.send(&ToLeader::Quit(message.clone()));
             now + LINGER
         });
@@ -271,7 +310,7 @@ impl Follower {
             State::AtBarrier => (Phase::Draw, self.timer.waited(now)?),
             State::Drawing | State::Presenting | State::Stopped { .. } => return None,
             State::Offline { .. } | State::Connected | State::Introduced(_) => {
-                (Phase::Join, self.config.connect_timeout.saturating_sub(self.give_up_at - now))
+                (Phase::Join, now - self.calling_since)
             }
         };
         Some(Stall { node: LEADER_NAME.to_owned(), frame: self.number, phase, waited })
@@ -309,12 +348,9 @@ impl Follower {
     }
 
     fn send(&mut self, message: &ToLeader) {
-        wire::encode(message, &mut self.outbox);
-    }
-
-    fn lose_leader(&mut self, cause: Cause) {
-        let node = LEADER_NAME.to_owned();
-        self.end(StopReason::Lost(Loss { node, frame: self.number, cause }));
+        if !self.is_leaderless() {
+            wire::encode(message, &mut self.outbox);
+        }
     }
 
     fn end(&mut self, reason: StopReason) {

@@ -4,14 +4,19 @@ mod admission;
 mod frames;
 mod links;
 mod seat;
+mod standby;
+mod takeover;
 
 use std::time::Duration;
 
+use admission::Purpose;
 pub use frames::FrameError;
 use frames::OpenFrame;
 pub use links::Link;
 use links::{Links, Packet, Role};
 use seat::{Seat, Step};
+pub(super) use takeover::Handover;
+use takeover::Takeover;
 
 use super::event::EventQueue;
 use super::inbox::pour;
@@ -31,6 +36,7 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(200);
 #[derive(Debug)]
 enum Stage {
     Joining,
+    TakingOver(Box<Takeover>),
     BetweenFrames,
     Open(OpenFrame),
     Stopped(Stop),
@@ -55,6 +61,9 @@ pub struct Leader {
     release_packet: Packet,
     heartbeat_packet: Packet,
     heartbeat_at: Instant,
+    /// After the loss of the standby, the frame whose end shows that it cannot take over.
+    contested_until: Option<u64>,
+    missed_frame: Option<(u64, Vec<u8>)>,
     tally: Tally,
     desyncs: Vec<Desync>,
     events: EventQueue,
@@ -65,9 +74,8 @@ impl Leader {
     /// run.
     pub fn new(now: Instant, config: LeaderConfig, seed: u64) -> Result<Self, ConfigError> {
         config.check()?;
-        let mut seats: Vec<_> = (0..config.followers)
-            .map(|index| Seat::new(config.names.get(index).cloned()))
-            .collect();
+        let mut seats: Vec<_> =
+            (0..config.followers).map(|index| Seat::new(config.seat_name(index))).collect();
         seats.iter_mut().for_each(|seat| seat.timer.start(now, config.limits.join));
         let mut leader = Self {
             config,
@@ -82,6 +90,8 @@ impl Leader {
             release_packet: Packet::default(),
             heartbeat_packet: Packet::new(&ToFollower::Waiting),
             heartbeat_at: now + HEARTBEAT_INTERVAL,
+            contested_until: None,
+            missed_frame: None,
             tally: Tally::default(),
             desyncs: Vec::new(),
             events: EventQueue::default(),
@@ -110,14 +120,26 @@ impl Leader {
     pub fn handle_received(&mut self, now: Instant, link: Link, mut count: usize) {
         while let Some(connection) = self.links.get_mut(link) {
             connection.inbox.commit(std::mem::take(&mut count));
-            let message = match connection.inbox.next(wire::MAX_SMALL_MESSAGE) {
+            let is_asked = matches!((&self.stage, connection.role),
+                (Stage::TakingOver(takeover), Role::Seated(index)) if takeover.asked == Some(index));
+            let limit = if is_asked { wire::MAX_LARGE_MESSAGE } else { wire::MAX_SMALL_MESSAGE };
+            let message = match connection.inbox.next(limit) {
                 Ok(None) => return,
                 Ok(Some(body)) => wire::decode(connection.inbox.body(body)),
                 Err(_) => None,
             };
             match (connection.role, message) {
                 (Role::Calling { nonce, .. }, Some(ToLeader::Hello(hello))) => {
-                    self.handle_hello(now, link, nonce, hello);
+                    self.handle_hello(now, link, nonce, hello, Purpose::Follow);
+                }
+                (Role::Calling { nonce, .. }, Some(ToLeader::StandbyHello { address, hello })) => {
+                    self.handle_hello(now, link, nonce, hello, Purpose::StandBy(address));
+                }
+                (Role::Calling { nonce, .. }, Some(ToLeader::ReturnHello { claim, hello })) => {
+                    self.handle_hello(now, link, nonce, hello, Purpose::Return(claim));
+                }
+                (Role::Seated(_), Some(ToLeader::Payload(payload))) if is_asked => {
+                    self.handle_missed_payload(now, payload.into());
                 }
                 (Role::Calling { .. }, _) => self.refuse(now, link, Refusal::NotLockstep),
                 (Role::Seated(index), Some(ToLeader::Busy(span))) => {
@@ -180,7 +202,11 @@ impl Leader {
         let stall = self.seats.iter().filter_map(|seat| seat.timer.poll_timeout()).min();
         let heartbeat = stall.map(|_| self.heartbeat_at);
         let strangers = self.links.open.iter().filter_map(|connection| connection.deadline());
-        strangers.chain(stall).chain(heartbeat).min()
+        let takeover = match &self.stage {
+            Stage::TakingOver(takeover) => Some(takeover.until),
+            _ => None,
+        };
+        strangers.chain(stall).chain(heartbeat).chain(takeover).min()
     }
 
     /// Lets time pass. Hand over the bytes that have arrived first, or followers get the blame
@@ -199,6 +225,7 @@ impl Leader {
         for index in 0..self.seats.len() {
             self.check_on(now, index);
         }
+        self.advance_takeover(now);
         if self.heartbeat_at <= now {
             self.heartbeat_at = now + HEARTBEAT_INTERVAL;
             self.reassure_those_who_wait();
@@ -240,7 +267,7 @@ impl Leader {
         let seat = &self.seats[index];
         let waited = seat.timer.waited(now)?;
         let phase = match seat.step {
-            Step::Vacant => Phase::Join,
+            Step::Vacant | Step::Seated => Phase::Join,
             Step::Presenting => Phase::Present,
             _ if self.is_sending_frame_to(seat) => Phase::Receive,
             _ => Phase::Draw,

@@ -1,14 +1,17 @@
 //! The messages. Each is a `u32` length, a tag byte and its fields.
 //!
 //! `Challenge`, `Hello` and `Refused(Version)` must keep their encoding in every protocol version,
-//! so that any two versions can tell each other that they differ.
+//! so that any two versions can tell each other that they differ. A cluster with no standby sends
+//! none of the messages of failover.
 
 mod field;
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use field::{Field, wire_enum, wire_struct};
 
+use super::LossPolicy;
 use super::event::{Cause, Loss, Phase, Refusal, Stop, StopReason};
 
 pub(super) const MAGIC: u64 = u64::from_le_bytes(*b"LOCKSTEP");
@@ -50,6 +53,18 @@ pub(super) enum ToFollower<'a> {
     Busy(Duration),
     Dropped(Loss),
     Stop(Stop),
+    /// Whom to call if the leader is lost.
+    Standby(Standby),
+    /// To the standby alone.
+    Roster(Roster),
+    /// The standby asks for the payload of a frame that it was not given.
+    Fetch {
+        frame: u64,
+    },
+    /// The standby leads, and this is the first frame that it makes.
+    Resume {
+        frame: u64,
+    },
 }
 
 wire_enum!(ToFollower<'a> {
@@ -63,15 +78,38 @@ wire_enum!(ToFollower<'a> {
     8 => Busy(span),
     9 => Dropped(loss),
     10 => Stop(stop),
+    11 => Standby(standby),
+    12 => Roster(roster),
+    13 => Fetch { frame },
+    14 => Resume { frame },
 });
 
 #[derive(Debug)]
 pub(super) enum ToLeader {
     Hello(Hello),
-    Ready { frame: u64 },
-    Done { frame: u64, hash: Option<u64>, wait: Duration, work: Duration },
+    Ready {
+        frame: u64,
+    },
+    Done {
+        frame: u64,
+        hash: Option<u64>,
+        wait: Duration,
+        work: Duration,
+    },
     Busy(Duration),
     Quit(String),
+    /// The hello of a follower that can be the standby.
+    StandbyHello {
+        address: SocketAddr,
+        hello: Hello,
+    },
+    /// The hello of a follower that has lost its leader.
+    ReturnHello {
+        claim: Claim,
+        hello: Hello,
+    },
+    /// The answer to `Fetch`.
+    Payload(Box<[u8]>),
 }
 
 wire_enum!(ToLeader {
@@ -80,6 +118,51 @@ wire_enum!(ToLeader {
     3 => Done { frame, hash, wait, work },
     4 => Busy(span),
     5 => Quit(message),
+    6 => StandbyHello { address, hello },
+    7 => ReturnHello { claim, hello },
+    8 => Payload(payload),
+});
+
+#[derive(Debug)]
+pub(super) struct Standby {
+    pub(super) name: String,
+    pub(super) address: SocketAddr,
+    pub(super) timeout: Duration,
+}
+
+/// Every seat of the cluster, and what its loss does.
+#[derive(Debug)]
+pub(super) struct Roster {
+    pub(super) policy: LossPolicy,
+    pub(super) members: Vec<Member>,
+}
+
+#[derive(Debug)]
+pub(super) struct Member {
+    pub(super) name: String,
+    /// The nonce with which the leader greeted the seat's occupant, if it has one. It tells that
+    /// process from any other of the same name.
+    pub(super) ticket: Option<u64>,
+    pub(super) is_essential: bool,
+}
+
+/// A follower's claim to the seat that it had.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Claim {
+    pub(super) ticket: u64,
+    /// The first frame that it was not given.
+    pub(super) next_frame: u64,
+}
+
+wire_struct!(Standby { name, address, timeout });
+wire_struct!(Roster { policy, members });
+wire_struct!(Member { name, ticket, is_essential });
+wire_struct!(Claim { ticket, next_frame });
+
+wire_enum!(LossPolicy {
+    1 => StopAll,
+    2 => Drop,
+    3 => DropAndRejoin,
 });
 
 #[derive(Debug)]
@@ -136,6 +219,7 @@ wire_enum!(Refusal {
     7 => Started,
     8 => Silent,
     9 => NotLockstep,
+    10 => NoStandbyAddress(name),
 });
 
 wire_enum!(Phase {
@@ -159,6 +243,7 @@ wire_enum!(StopReason {
     3 => Missing(names),
     4 => Refused(refusal),
     5 => Unreachable(waited),
+    6 => NoQuorum(loss),
 });
 
 /// Appends `message` with its length.

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod any_order;
+mod failover;
 mod frames;
 mod joining;
 mod losses;

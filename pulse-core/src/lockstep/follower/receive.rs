@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use super::failover::Failover;
 use super::{Follower, Start, State};
 use crate::Instant;
 use crate::lockstep::inbox::pour;
 use crate::lockstep::proof::{Nonces, Prover};
 use crate::lockstep::timing::Stopwatch;
-use crate::lockstep::wire::{self, Hello, Introduction, ToFollower, ToLeader};
+use crate::lockstep::wire::{self, Claim, Hello, Introduction, ToFollower, ToLeader};
 use crate::lockstep::{Cause, Event, Refusal, StopReason};
 
 impl Follower {
@@ -22,7 +23,7 @@ impl Follower {
     /// Room to read into, which saves the copy that [`handle_bytes`](Self::handle_bytes) makes.
     /// Follow with [`handle_received`](Self::handle_received).
     pub fn receive_buffer(&mut self) -> &mut [u8] {
-        if self.frame().is_some() && !self.payload_is_set_aside {
+        if (self.payload_is_kept || self.frame().is_some()) && !self.payload_is_set_aside {
             self.inbox.trade_buffer(&mut self.set_aside);
             self.payload_is_set_aside = true;
         }
@@ -32,7 +33,9 @@ impl Follower {
     /// `count` bytes were read into the [`receive_buffer`](Self::receive_buffer).
     pub fn handle_received(&mut self, now: Instant, count: usize) {
         self.inbox.commit(count);
-        while !matches!(self.state, State::Offline { .. } | State::Stopped { .. }) {
+        while !matches!(self.state, State::Offline { .. } | State::Stopped { .. })
+            && !self.is_leaderless()
+        {
             let limit =
                 if self.is_calling() { wire::MAX_SMALL_MESSAGE } else { wire::MAX_LARGE_MESSAGE };
             let understood = match self.inbox.next(limit) {
@@ -43,7 +46,7 @@ impl Follower {
             match (understood, self.is_calling()) {
                 (true, _) => self.restart_timer(now),
                 (false, true) => self.end(StopReason::Refused(Refusal::NotLockstep)),
-                (false, false) => self.lose_leader(Cause::Protocol),
+                (false, false) => self.lose_leader(now, Cause::Protocol),
             }
         }
         self.inbox.clear();
@@ -52,6 +55,7 @@ impl Follower {
     /// `None` if the message is malformed or out of turn.
     fn handle_message(&mut self, now: Instant, body: Range<usize>) -> Option<()> {
         let is_calling = self.is_calling();
+        let is_returning = matches!(self.failover, Failover::Returning(..));
         match (wire::decode(self.inbox.body(body.clone()))?, &self.state) {
             (ToFollower::Challenge { magic: wire::MAGIC, nonce }, State::Connected) => {
                 self.introduce(nonce);
@@ -64,7 +68,7 @@ impl Follower {
                 self.take_seat(proof == self.proof(Prover::Leader, nonces));
             }
             _ if is_calling => return None,
-            (ToFollower::Start { frame, join_data, snapshot }, State::Seated) => {
+            (ToFollower::Start { frame, join_data, snapshot }, State::Seated) if !is_returning => {
                 let snapshot = snapshot.map(<[u8]>::to_vec);
                 self.start = Some(Start { frame, join_data: join_data.to_vec(), snapshot });
                 self.number = frame;
@@ -76,6 +80,7 @@ impl Follower {
             {
                 self.payload = body.end - payload.len()..body.end;
                 self.payload_is_set_aside = false;
+                self.payload_is_kept = matches!(self.failover, Failover::Ready(_));
                 self.timer.reset();
                 self.stopwatch.waited_until(now);
                 self.state = State::Drawing;
@@ -87,7 +92,25 @@ impl Follower {
             // This node ended the frame without waiting at the barrier.
             (ToFollower::Release { .. }, State::BetweenFrames) | (ToFollower::Waiting, _) => {}
             (ToFollower::Busy(span), _) => self.timer.grant(now, span),
-            (ToFollower::Dropped(loss), _) => self.events.push(Event::Dropped(loss)),
+            (ToFollower::Dropped(loss), _) => self.handle_dropped(loss),
+            (ToFollower::Standby(standby), _) if !is_returning => {
+                self.failover = Failover::Ready(standby);
+            }
+            (ToFollower::Roster(roster), _) => self.roster = Some(roster),
+            (ToFollower::Fetch { frame }, State::Seated)
+                if self.number.checked_sub(1) == Some(frame) =>
+            {
+                self.send(&ToLeader::Payload(self.last_payload()?.into()));
+                // It is given once, so that the outbox stays bounded.
+                self.payload_is_kept = false;
+            }
+            (ToFollower::Resume { frame }, State::Seated) => {
+                let Failover::Returning(standby, _) = std::mem::take(&mut self.failover) else {
+                    return None;
+                };
+                self.events.push(Event::Resumed { leader: standby.name, frame });
+                self.state = State::BetweenFrames;
+            }
             (ToFollower::Stop(stop), _) => self.state = State::Stopped { stop, linger_until: None },
             _ => return None,
         }
@@ -96,13 +119,24 @@ impl Follower {
 
     fn introduce(&mut self, leader_nonce: u64) {
         let nonces = Nonces { leader: leader_nonce, follower: self.nonces.issue() };
-        self.send(&ToLeader::Hello(Hello::Current(Introduction {
+        let hello = Hello::Current(Introduction {
             name: self.config.name.clone(),
             build_id: self.config.terms.build_id.clone(),
             layout_hash: self.config.terms.layout_hash,
             nonce: nonces.follower,
             proof: self.proof(Prover::Follower, nonces),
-        })));
+        });
+        let message = if let Failover::Returning(..) = self.failover {
+            let claim = Claim { ticket: self.ticket, next_frame: self.number };
+            ToLeader::ReturnHello { claim, hello }
+        } else {
+            self.ticket = leader_nonce;
+            match self.config.standby_address {
+                Some(address) => ToLeader::StandbyHello { address, hello },
+                None => ToLeader::Hello(hello),
+            }
+        };
+        self.send(&message);
         self.state = State::Introduced(nonces);
     }
 

@@ -8,7 +8,7 @@ use super::seat::Step;
 use super::{FrameError, Leader, Link, Stage};
 use crate::Instant;
 use crate::lockstep::proof::{Nonces, Prover};
-use crate::lockstep::wire::{self, Hello, Introduction, ToFollower};
+use crate::lockstep::wire::{self, Claim, Hello, Introduction, ToFollower};
 use crate::lockstep::{
     Cause, Event, Loss, LossPolicy, PROTOCOL_VERSION, Refusal, StopReason, check_name,
 };
@@ -17,6 +17,16 @@ const HELLO_LIMIT: Duration = Duration::from_secs(2);
 
 /// Connections allowed beyond one for each seat. Past it, the oldest without a seat is closed.
 const SPARE_CONNECTIONS: usize = 64;
+
+/// What a caller's hello asks for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Follow,
+    /// To follow, and to listen on this address if it is the standby.
+    StandBy(SocketAddr),
+    /// To go on with the show of a leader that it has lost.
+    Return(Claim),
+}
 
 impl Leader {
     /// Someone has connected from `peer`. They get no seat until they have introduced themselves.
@@ -36,7 +46,14 @@ impl Leader {
         link
     }
 
-    pub(super) fn handle_hello(&mut self, now: Instant, link: Link, nonce: u64, hello: Hello) {
+    pub(super) fn handle_hello(
+        &mut self,
+        now: Instant,
+        link: Link,
+        nonce: u64,
+        hello: Hello,
+        purpose: Purpose,
+    ) {
         let caller = match hello {
             Hello::Current(caller) => caller,
             Hello::OtherVersion(follower) => {
@@ -45,24 +62,38 @@ impl Leader {
             }
         };
         let nonces = Nonces { leader: nonce, follower: caller.nonce };
-        let index = match self.check_terms(&caller, nonces).and_then(|()| self.seat_for(&caller)) {
+        let index = match self
+            .check_terms(&caller, nonces)
+            .and_then(|()| self.seat_for(&caller, purpose))
+        {
             Ok(index) => index,
             Err(refusal) => return self.refuse(now, link, refusal),
         };
 
         let proof = self.proof(Prover::Leader, nonces, &caller);
         let seated = ToFollower::Seated { proof, swap_barrier: self.config.swap_barrier };
-        if let Some(connection) = self.links.get_mut(link) {
-            connection.role = Role::Seated(index);
-            connection.send(&Packet::new(&seated));
-        }
+        let Some(connection) = self.links.get_mut(link) else { return };
+        connection.role = Role::Seated(index);
+        connection.send(&Packet::new(&seated));
         let seat = &mut self.seats[index];
+        match purpose {
+            Purpose::Follow => {}
+            Purpose::StandBy(mut address) => {
+                if address.ip().is_unspecified() {
+                    address.set_ip(connection.peer.ip().to_canonical());
+                }
+                seat.address = Some(address);
+            }
+            Purpose::Return(claim) => seat.first_frame = claim.next_frame,
+        }
+        seat.ticket = nonce;
         seat.name = Some(caller.name.clone());
         seat.link = Some(link);
         seat.step = Step::Seated;
         seat.timer.reset();
         self.events.push(Event::Joined { node: caller.name });
         self.start_if_complete();
+        self.advance_takeover(now);
     }
 
     fn proof(&self, prover: Prover, nonces: Nonces, caller: &Introduction) -> Option<u64> {
@@ -87,17 +118,26 @@ impl Leader {
         }
     }
 
-    fn seat_for(&self, caller: &Introduction) -> Result<usize, Refusal> {
+    fn seat_for(&self, caller: &Introduction, purpose: Purpose) -> Result<usize, Refusal> {
         let named = |name| self.seats.iter().position(|seat| seat.name.as_ref() == name);
         let index = named(Some(&caller.name))
             .or_else(|| named(None).filter(|_| check_name(&caller.name).is_ok()))
             .ok_or_else(|| Refusal::UnknownNode(caller.name.clone()))?;
-        let is_open = matches!(self.stage, Stage::Joining)
-            || self.config.loss_policy == LossPolicy::DropAndRejoin;
-        match self.seats[index].step {
-            Step::Vacant if is_open => Ok(index),
-            Step::Vacant => Err(Refusal::Started),
-            _ => Err(Refusal::Duplicate(caller.name.clone())),
+        let is_open = match self.stage {
+            Stage::Joining => true,
+            Stage::TakingOver(_) => false,
+            _ => self.config.loss_policy == LossPolicy::DropAndRejoin,
+        };
+        match purpose {
+            _ if self.seats[index].step != Step::Vacant => {
+                Err(Refusal::Duplicate(caller.name.clone()))
+            }
+            Purpose::Return(claim) => self.check_claim(index, claim).map(|()| index),
+            _ if !is_open => Err(Refusal::Started),
+            Purpose::Follow if self.config.standby.as_ref() == Some(&caller.name) => {
+                Err(Refusal::NoStandbyAddress(caller.name.clone()))
+            }
+            Purpose::Follow | Purpose::StandBy(_) => Ok(index),
         }
     }
 
@@ -119,7 +159,10 @@ impl Leader {
     /// Whether a follower is waiting to rejoin, which takes a call to
     /// [`supply_snapshot`](Self::supply_snapshot). The cluster does not wait for that call.
     pub fn needs_snapshot(&self) -> bool {
-        self.is_between_frames() && self.seats.iter().any(|seat| seat.step == Step::Seated)
+        // While a lost standby may be taking over, so may the earlier occupant of any seat.
+        self.is_between_frames()
+            && self.contested_until.is_none()
+            && self.seats.iter().any(|seat| seat.step == Step::Seated)
     }
 
     /// Lets the waiting followers back in, with the application's state as the last frame left it.
@@ -130,6 +173,10 @@ impl Leader {
     }
 
     fn start_the_seated(&mut self, snapshot: Option<&[u8]>) {
+        if !self.needs_snapshot() {
+            return;
+        }
+        self.announce_standby();
         let (frame, join_data) = (self.number, &self.config.join_data[..]);
         let start = Packet::new(&ToFollower::Start { frame, join_data, snapshot });
         for seat in self.seats.iter_mut().filter(|seat| seat.step == Step::Seated) {
@@ -148,14 +195,15 @@ impl Leader {
         if was_in_show && is_fatal {
             return self.end(now, StopReason::Lost(loss));
         }
-
-        let stop = self.stop_for(StopReason::Lost(loss.clone()));
-        let seat = &mut self.seats[index];
-        if let Some(connection) = seat.vacate().and_then(|link| self.links.get_mut(link)) {
-            connection.dismiss(now, &Packet::new(&ToFollower::Stop(stop)));
+        if was_in_show && !self.keeps_quorum_without(index, &loss) {
+            return self.end(now, StopReason::NoQuorum(loss));
         }
+
+        self.dismiss(now, index, &loss);
+        self.forget_member(index);
         if let Stage::Joining = self.stage {
-            seat.name = self.config.names.get(index).cloned();
+            let seat = &mut self.seats[index];
+            seat.name = self.config.seat_name(index);
             seat.timer.start(self.created, self.config.limits.join);
         }
         if was_in_show {
@@ -163,5 +211,15 @@ impl Leader {
         }
         self.events.push(Event::Dropped(loss));
         self.advance(now);
+        self.advance_takeover(now);
+    }
+
+    /// Empties seat `index`, and tells its occupant why.
+    pub(super) fn dismiss(&mut self, now: Instant, index: usize, loss: &Loss) {
+        let stop = self.stop_for(StopReason::Lost(loss.clone()));
+        let link = self.seats[index].vacate();
+        if let Some(connection) = link.and_then(|link| self.links.get_mut(link)) {
+            connection.dismiss(now, &Packet::new(&ToFollower::Stop(stop)));
+        }
     }
 }

@@ -54,12 +54,24 @@ impl Leader {
         &mut self,
         now: Instant,
         payload: &[u8],
-        mut write: impl FnMut(Link, [&[u8]; 2]) -> usize,
+        write: impl FnMut(Link, [&[u8]; 2]) -> usize,
     ) -> Result<u64, FrameError> {
         self.check_sendable(payload.len())?;
+        self.open_frame(now, payload, write);
+        Ok(self.number)
+    }
+
+    pub(super) fn open_frame(
+        &mut self,
+        now: Instant,
+        payload: &[u8],
+        mut write: impl FnMut(Link, [&[u8]; 2]) -> usize,
+    ) {
         wire::encode_frame_head(self.number, payload, &mut self.frame_head);
         let mut is_copied = false;
-        for seat in self.seats.iter_mut().filter(|seat| seat.step.is_in_show()) {
+        // After a takeover, some followers have run the frame already.
+        let is_due = |seat: &&mut Seat| seat.step.is_in_show() && seat.first_frame <= self.number;
+        for seat in self.seats.iter_mut().filter(is_due) {
             seat.step = Step::Drawing;
             seat.timer.start(now, self.config.limits.for_frame(seat.first_frame == self.number));
             let Some(connection) = seat.link.and_then(|link| self.links.get_mut(link)) else {
@@ -86,7 +98,6 @@ impl Leader {
             released: !self.config.swap_barrier,
             last_to_draw: None,
         });
-        Ok(self.number)
     }
 
     pub(super) fn check_sendable(&self, bytes: usize) -> Result<(), FrameError> {
@@ -94,7 +105,9 @@ impl Leader {
             Stage::BetweenFrames if bytes > MAX_PAYLOAD_BYTES => Err(FrameError::TooLarge(bytes)),
             Stage::BetweenFrames => Ok(()),
             Stage::Stopped(stop) => Err(FrameError::Stopped(stop.clone())),
-            Stage::Joining | Stage::Open(_) => Err(FrameError::NotBetweenFrames),
+            Stage::Joining | Stage::TakingOver(_) | Stage::Open(_) => {
+                Err(FrameError::NotBetweenFrames)
+            }
         }
     }
 
@@ -207,6 +220,7 @@ impl Leader {
                 seat.tally.add(sample);
             }
         }
+        self.confirm_quorum();
         self.number += 1;
         self.stage = Stage::BetweenFrames;
     }

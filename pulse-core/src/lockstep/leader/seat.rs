@@ -1,5 +1,7 @@
 //! A follower's place in the cluster.
 
+use std::net::SocketAddr;
+
 use super::Link;
 use crate::lockstep::stall_timer::StallTimer;
 use crate::lockstep::timing::{Sample, Tally};
@@ -33,7 +35,13 @@ pub(super) struct Seat {
     pub(super) name: Option<String>,
     pub(super) link: Option<Link>,
     pub(super) step: Step,
-    /// The frame with which its occupant started.
+    /// The nonce with which its occupant was greeted.
+    pub(super) ticket: u64,
+    /// Where its occupant would listen as the standby.
+    pub(super) address: Option<SocketAddr>,
+    /// Whether the standby is sure to know its occupant, and so to refuse an earlier one.
+    pub(super) counts_for_quorum: bool,
+    /// The frame with which its occupant started under this leader.
     pub(super) first_frame: u64,
     /// Its report on the open frame.
     pub(super) sample: Option<Sample>,
@@ -49,6 +57,9 @@ impl Seat {
             name,
             link: None,
             step: Step::Vacant,
+            ticket: 0,
+            address: None,
+            counts_for_quorum: false,
             first_frame: 0,
             sample: None,
             diverged: false,
@@ -63,6 +74,7 @@ impl Seat {
 
     pub(super) fn vacate(&mut self) -> Option<Link> {
         self.step = Step::Vacant;
+        self.counts_for_quorum = false;
         self.sample = None;
         self.diverged = false;
         self.timer.reset();

@@ -1,6 +1,7 @@
 //! The encoding of values: little-endian integers, and a `u32` count before anything of varying
 //! length.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 pub(in crate::lockstep) trait Field<'a>: Sized {
@@ -69,16 +70,36 @@ impl Field<'_> for String {
     }
 }
 
-/// A list of node names.
-impl Field<'_> for Vec<String> {
+impl Field<'_> for Box<[u8]> {
     fn put(&self, out: &mut Vec<u8>) {
-        (self.len() as u32).put(out);
-        self.iter().for_each(|name| name.put(out));
+        (&self[..]).put(out);
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
+        <&[u8]>::take(input).map(Self::from)
+    }
+}
+
+impl Field<'_> for SocketAddr {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.to_string().put(out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        String::take(input)?.parse().ok()
+    }
+}
+
+/// A list with at most one item for each follower.
+impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u32).put(out);
+        self.iter().for_each(|item| item.put(out));
+    }
+
+    fn take(input: &mut &'a [u8]) -> Option<Self> {
         let count = u32::take(input).filter(|&n| n as usize <= crate::lockstep::MAX_FOLLOWERS)?;
-        (0..count).map(|_| String::take(input)).collect()
+        (0..count).map(|_| T::take(input)).collect()
     }
 }
 
