@@ -12,8 +12,8 @@ pulse_fuzz::target!(samples, check);
 
 const RECORDING_HEADER_BYTES: usize = 16;
 
-fn samples() -> [Vec<u8>; 3] {
-    ["layout-v1.toml", "bundle-v1.bin", "recording-v1.rec"]
+fn samples() -> [Vec<u8>; 4] {
+    ["layout-v1.toml", "layout-v2.toml", "bundle-v1.bin", "recording-v1.rec"]
         .map(|name| seeds::file(&format!("lockstep/tests/samples/{name}")))
 }
 

@@ -13,6 +13,7 @@ pulse_fuzz::target!(overheard, check);
 const TO_LEADER: u8 = 0;
 const TO_FOLLOWER: u8 = 1;
 const PLAY: u8 = 2;
+const KILL_LEADER: u8 = 3;
 
 /// Only the first is interfered with.
 const NAMES: [&str; 2] = ["front", "floor"];
@@ -32,10 +33,14 @@ impl Cluster {
         if options & 2 == 2 {
             config = config.with_loss_policy(LossPolicy::Drop);
         }
+        if options & 4 == 4 {
+            config = config.with_standby("floor");
+        }
         let mut leader =
             Leader::new(now, config.with_join_data("join"), 1).expect("a valid config");
         let followers = NAMES.map(|name| {
-            let mut follower = Follower::new(now, FollowerConfig::new(name), 2).expect("a name");
+            let config = FollowerConfig::new(name).with_standby_address(([0; 4], 1).into());
+            let mut follower = Follower::new(now, config, 2).expect("a name");
             follower.handle_connected(now);
             (leader.handle_connected(now, ([192, 0, 2, 1], 1).into()), follower)
         });
@@ -76,6 +81,26 @@ impl Cluster {
         assert!(honest.is_none_or(|frame| frame.payload == b"payload"), "{honest:?}");
     }
 
+    /// The standby takes over, one frame behind the other follower if the leader can open one.
+    fn kill_leader(&mut self) {
+        let (now, [(link, first), (_, standby)]) = (self.now, &mut self.followers);
+        if self.leader.standby().is_none() {
+            return;
+        }
+        if self.leader.begin_frame(now, b"payload").is_ok() {
+            first.handle_bytes(now, self.leader.poll_transmit(*link).unwrap_or_default());
+        }
+        for follower in [&mut *first, &mut *standby] {
+            follower.handle_closed(now);
+            follower.end_frame(now, None);
+        }
+        if let Some(leader) = standby.poll_takeover(now) {
+            self.leader = leader;
+            *link = self.leader.handle_connected(now, ([192, 0, 2, 1], 1).into());
+            first.handle_connected(now);
+        }
+    }
+
     fn wait(&mut self, pause: Duration) {
         self.now += pause;
         let (now, leader) = (self.now, &mut self.leader);
@@ -96,23 +121,27 @@ impl Cluster {
 /// Each message of an honest show, slipped in just before its turn.
 fn overheard() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
-    for options in 0..4 {
-        let mut cluster = Cluster::new(options);
-        for round in 0..9 {
+    for options in 0..8 {
+        let (mut cluster, mut before) = (Cluster::new(options), Vec::new());
+        for round in 0..14 {
             match round {
+                7 => {
+                    cluster.kill_leader();
+                    before.push((KILL_LEADER, Vec::new()));
+                }
                 5 => {
                     cluster.followers[0].1.announce_long_frame(cluster.now, Duration::from_secs(9))
                 }
                 6 => cluster.leader.announce_long_frame(cluster.now, Duration::from_secs(9)),
-                8 => cluster.followers[0].1.quit(cluster.now, "bye"),
+                13 => cluster.followers[0].1.quit(cluster.now, "bye"),
                 _ => {}
             }
             cluster.play();
             for message in cluster.log.drain(..) {
-                let rounds = |count| vec![(PLAY, Vec::new()); count];
-                let steps = [rounds(round), vec![message], rounds(3)].concat();
+                let steps = [before.clone(), vec![message], vec![(PLAY, Vec::new()); 3]].concat();
                 seeds.push([vec![options], script::write(steps)].concat());
             }
+            before.push((PLAY, Vec::new()));
         }
         assert!(cluster.leader.report().frames > 0, "the honest show never began");
     }
@@ -127,7 +156,8 @@ fn check(input: &[u8]) {
         match action % 4 {
             TO_LEADER => cluster.leader.handle_bytes(cluster.now, *link, bytes),
             TO_FOLLOWER => follower.handle_bytes(cluster.now, bytes),
-            _ => cluster.play(),
+            PLAY => cluster.play(),
+            _ => cluster.kill_leader(),
         }
         cluster.wait(pause);
     }

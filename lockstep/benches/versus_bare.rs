@@ -1,8 +1,9 @@
 //! One lockstep round against the least that TCP allows: a write and a read for each follower.
 //!
 //! Followers are real processes on loopback, and nobody draws. Both clusters stay up and take
-//! turns in short bursts, so that they meet the same load. Criterion reports our round; the last
-//! line of stdout is JSON with the ratios of the medians.
+//! turns in short bursts, so that they meet the same load. Each case runs without a standby and
+//! with one. Criterion reports our round; the last line of stdout is JSON with the ratios of the
+//! medians.
 
 use std::hint::black_box;
 use std::io::{Read, Write};
@@ -42,7 +43,8 @@ fn follow_bare(leader: &str, bytes: usize) -> Outcome {
 }
 
 fn follow(leader: &str, name: &str) -> Outcome {
-    let mut follower = Follower::new(leader, FollowerConfig::new(name))?;
+    let config = FollowerConfig::new(name).with_standby_address("127.0.0.1:0".parse()?);
+    let mut follower = Follower::new(leader, config)?;
     while let Some(frame) = follower.begin_frame()? {
         let hash = black_box(frame).number;
         follower.end_frame(Some(hash))?;
@@ -61,14 +63,16 @@ struct Race {
 }
 
 impl Race {
-    fn start(followers: usize, bytes: usize) -> Outcome<Self> {
+    fn start(followers: usize, bytes: usize, has_standby: bool) -> Outcome<Self> {
         let mut children = Vec::new();
         let mut spawn = |role, leader: SocketAddr, index: usize| {
             let args = [leader.to_string(), bytes.to_string(), index.to_string()];
             children.push(Command::new(std::env::current_exe()?).arg(role).args(args).spawn()?);
             Outcome::Ok(())
         };
-        let mut leader = Leader::bind("127.0.0.1:0", LeaderConfig::any(followers))?;
+        let config = LeaderConfig::any(followers);
+        let config = if has_standby { config.with_standby("0") } else { config };
+        let mut leader = Leader::bind("127.0.0.1:0", config)?;
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let mut bare = Vec::new();
         for index in 0..followers {
@@ -130,22 +134,29 @@ fn compare() -> Outcome {
     let mut group = criterion.benchmark_group("round");
     group.sampling_mode(SamplingMode::Flat);
 
-    let (mut cases, mut worst) = (Vec::new(), None);
-    for (followers, bytes) in CASES {
-        let mut race = Race::start(followers, bytes)?;
-        group.bench_function(format!("{followers} x {bytes} B"), |bencher| {
+    let (mut cases, mut worst) = (Vec::new(), [None; 2]);
+    for ((followers, bytes), has_standby) in
+        CASES.into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
+        let mut race = Race::start(followers, bytes, has_standby)?;
+        let standby = if has_standby { ", standby" } else { "" };
+        group.bench_function(format!("{followers} x {bytes} B{standby}"), |bencher| {
             bencher.iter_custom(|rounds| race.run(rounds).expect("a cluster broke down"));
         });
         let rounds = race.our_rounds.len();
         let Some((ours, bare)) = race.finish()? else { continue };
         let ratio = (ours / bare * 1e3).round() / 1e3;
-        worst = Some(ratio.max(worst.unwrap_or(0.0)));
+        let worst = &mut worst[usize::from(has_standby)];
+        *worst = Some(ratio.max(worst.unwrap_or(0.0)));
         cases.push(json!({
-            "followers": followers, "bytes": bytes, "rounds": rounds,
+            "followers": followers, "bytes": bytes, "standby": has_standby, "rounds": rounds,
             "lockstep_us": ours, "bare_us": bare, "ratio": ratio,
         }));
     }
     group.finish();
-    println!("{}", json!({ "lockstep_vs_bare": worst, "cases": cases }));
+    println!(
+        "{}",
+        json!({ "lockstep_vs_bare": worst[0], "failover_vs_bare": worst[1], "cases": cases })
+    );
     Ok(())
 }

@@ -44,6 +44,23 @@ struct Successor {
     is_level: bool,
 }
 
+impl Successor {
+    /// The frame that other survivors were given and this node was not, once.
+    #[cold]
+    fn catch_up(&mut self, start: Option<&Start>) -> Result<Option<Frame<'_>>, Error> {
+        self.missed_frame = self.leader.take_over()?;
+        self.is_level = self.missed_frame.is_none();
+        let frame = self.missed_frame.as_ref().map(|(number, it)| Frame::new(*number, it));
+        if let Some(start) = start {
+            self.leader.hooks.record(|recorder| {
+                recorder.write_start(start.frame, &start.join_data, start.snapshot.as_deref())?;
+                frame.map_or(Ok(()), |frame| recorder.write_frame(frame.number, frame.payload))
+            });
+        }
+        Ok(frame)
+    }
+}
+
 impl Follower {
     /// A follower of the leader at `leader`. Its time to find a seat starts now, so go on to
     /// [`join`](Self::join) or [`begin_frame`](Self::begin_frame) at once.
@@ -104,19 +121,7 @@ impl Follower {
         self.end_frame(None)?;
         unless_finished(self.wait_until(|machine| machine.frame().is_some()))?;
         if let Some(successor) = &mut self.successor {
-            successor.missed_frame = successor.leader.take_over()?;
-            successor.is_level = successor.missed_frame.is_none();
-            let frame = successor.missed_frame.as_ref().map(|(number, it)| Frame::new(*number, it));
-            if let Some(start) = self.machine.start() {
-                successor.leader.hooks.record(|recorder| {
-                    recorder.write_start(
-                        start.frame,
-                        &start.join_data,
-                        start.snapshot.as_deref(),
-                    )?;
-                    frame.map_or(Ok(()), |frame| recorder.write_frame(frame.number, frame.payload))
-                });
-            }
+            let frame = successor.catch_up(self.machine.start())?;
             self.is_drawing = frame.is_some();
             return Ok(frame);
         }
@@ -125,6 +130,7 @@ impl Follower {
                 recorder.write_start(start.frame, &start.join_data, start.snapshot.as_deref())?;
                 recorder.write_frame(frame.number, frame.payload)
             });
+            self.hooks.status.frame = Some(frame.number);
             self.is_drawing = true;
         }
         Ok(self.machine.frame())
@@ -202,10 +208,17 @@ impl Follower {
     }
 
     fn turn(&mut self) {
+        self.hooks.status.report("follow", || Vec::from_iter(self.machine.waiting_for(now())));
         if let Some(stream) = &mut self.stream {
             // The read timeout stays fixed, since setting it would cost a system call per frame.
             match stream.read(self.machine.receive_buffer()) {
-                Ok(count @ 1..) => self.machine.handle_received(now(), count),
+                Ok(count @ 1..) => {
+                    self.machine.handle_received(now(), count);
+                    // No deadline runs while this node has a frame to draw.
+                    if self.machine.frame().is_some() && !self.is_drawing {
+                        return self.flush();
+                    }
+                }
                 // After a stop and continue of the process, read before judging any deadline.
                 Err(error) if error.kind() == Interrupted => return,
                 Err(error) if matches!(error.kind(), WouldBlock | TimedOut) => {}
@@ -227,6 +240,7 @@ impl Follower {
         self.flush();
     }
 
+    #[cold]
     fn connect(&mut self, limit: Duration) -> io::Result<TcpStream> {
         let address = self.addresses[0];
         self.addresses.rotate_left(1);
@@ -249,11 +263,17 @@ impl Follower {
             self.stream = None;
         }
         while let Some(event) = self.machine.poll_event() {
+            if let Event::LeaderLost { .. } = event {
+                self.stream = None;
+            }
             (self.hooks.on_event)(&event);
         }
-        self.fail_over();
+        if self.stream.is_none() {
+            self.fail_over();
+        }
     }
 
+    #[cold]
     fn fail_over(&mut self) {
         if let Some(mut standby) = self.machine.poll_redirect() {
             // A standby that reached the leader over loopback is on the leader's machine.
@@ -262,7 +282,7 @@ impl Follower {
             {
                 standby.set_ip(leader.ip());
             }
-            (self.stream, self.addresses) = (None, vec![standby]);
+            self.addresses = vec![standby];
         }
         if self.machine.is_closed()
             && let Some(sockets) = self.listener.take()

@@ -25,6 +25,10 @@ impl StateHasher {
         Self(bytes.iter().fold(self.0, mix))
     }
 
+    pub(crate) fn text(self, text: &str) -> Self {
+        self.u64(text.len() as u64).bytes(text.as_bytes())
+    }
+
     /// Adds an integer.
     pub fn u64(self, value: u64) -> Self {
         self.bytes(&value.to_le_bytes())

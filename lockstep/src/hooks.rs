@@ -5,11 +5,13 @@ use std::{fmt, io};
 use pulse_core::lockstep::Event;
 
 use crate::recording::Recorder;
+use crate::status::Status;
 
 pub(crate) struct Hooks {
     pub(crate) on_event: Box<dyn FnMut(&Event) + Send>,
     pub(crate) is_cancelled: Box<dyn FnMut() -> bool + Send>,
     pub(crate) recorder: Option<Recorder>,
+    pub(crate) status: Status,
 }
 
 impl Hooks {
@@ -24,7 +26,12 @@ impl Hooks {
 
 impl Default for Hooks {
     fn default() -> Self {
-        Self { on_event: Box::new(|_| ()), is_cancelled: Box::new(|| false), recorder: None }
+        Self {
+            on_event: Box::new(|_| ()),
+            is_cancelled: Box::new(|| false),
+            recorder: None,
+            status: Status::from_environment(),
+        }
     }
 }
 

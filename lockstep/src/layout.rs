@@ -1,4 +1,5 @@
-//! The one file that describes a rig: its walls, and which node draws which wall for which eye.
+//! The one file that describes a rig: its walls, its machines, which of them draws which wall for
+//! which eye, and where its tracker stands.
 //!
 //! ```
 //! use lockstep::bundle::Pose;
@@ -9,8 +10,10 @@
 //! let config = node.follower_config();
 //!
 //! // Each frame, with the head from the bundle:
-//! let eye = node.eye_position(&Pose::at(layout.head()));
-//! let projection = node.wall().project(eye, 0.1, 100.0)?;
+//! for viewport in node.windows().iter().flat_map(|window| window.viewports()) {
+//!     let eye = viewport.eye_position(&Pose::at(layout.head()));
+//!     let projection = viewport.wall().project(eye, 0.1, 100.0)?;
+//! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -19,20 +22,30 @@
 //! ```toml
 #![doc = include_str!("../layouts/four-walls.toml")]
 //! ```
+//!
+//! Version 2 adds hosts, windows, a leader that draws, a standby and a tracker:
+//!
+//! ```toml
+#![doc = include_str!("../layouts/tracked-corner.toml")]
+//! ```
 
-mod file;
+pub(crate) mod file;
+mod placement;
+mod table;
+mod window;
 
-use std::array::from_fn;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 use std::str::FromStr;
 
+pub use placement::TrackerPlacement;
 use pulse_core::text::Escaped;
+pub use window::{Viewport, Window};
 
 use crate::bundle::Pose;
-use crate::projection::{Wall, cross};
+use crate::projection::Wall;
 use crate::{FollowerConfig, LeaderConfig, StateHasher};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
@@ -69,7 +82,7 @@ pub enum LayoutError {
     Io(#[from] io::Error),
 }
 
-/// Which eye a node draws for.
+/// Which eye a picture is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Eye {
@@ -105,6 +118,11 @@ pub struct Layout {
     head: [f32; 3],
     walls: Vec<(String, Wall)>,
     nodes: Vec<Node>,
+    leader_host: Option<String>,
+    port: u16,
+    leader_windows: Vec<Window>,
+    standby: Option<String>,
+    tracker: TrackerPlacement,
     hash: u64,
 }
 
@@ -112,7 +130,7 @@ impl Layout {
     /// A layout file for a CAVE of four walls and two eyes.
     pub const EXAMPLE: &str = include_str!("../layouts/four-walls.toml");
 
-    /// Reads and checks a layout file.
+    /// Reads and checks a layout file, in UTF-8 or, with a byte order mark, UTF-16.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, LayoutError> {
         let mut bytes = Vec::new();
         File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
@@ -140,38 +158,87 @@ impl Layout {
         })
     }
 
-    /// The wall called `name`: for a leader that draws one too.
+    /// The leader's machine, if the layout says.
+    pub fn leader_host(&self) -> Option<&str> {
+        self.leader_host.as_deref()
+    }
+
+    /// The port that the leader listens on.
+    pub fn leader_port(&self) -> u16 {
+        self.port
+    }
+
+    /// What the leader draws, which may be nothing.
+    pub fn leader_windows(&self) -> &[Window] {
+        &self.leader_windows
+    }
+
+    /// The follower that takes over if the leader dies. Give its settings a
+    /// [standby address](FollowerConfig::with_standby_address).
+    pub fn standby(&self) -> Option<&str> {
+        self.standby.as_deref()
+    }
+
+    /// Where the tracker stands.
+    pub fn tracker(&self) -> &TrackerPlacement {
+        &self.tracker
+    }
+
+    /// The walls and their names, in the file's order.
+    pub fn walls(&self) -> impl Iterator<Item = (&str, &Wall)> {
+        self.walls.iter().map(|(name, wall)| (name.as_str(), wall))
+    }
+
+    /// The wall called `name`.
     pub fn wall(&self, name: &str) -> Option<&Wall> {
         self.walls.iter().find(|(known, _)| known == name).map(|(_, wall)| wall)
     }
 
-    /// A hash of what the file means. Comments, line ends, order and the spelling of numbers do
-    /// not change it.
+    /// A hash of what the file means. Comments, line ends, the order of walls and nodes and the
+    /// spelling of numbers do not change it. Nor do the version, hosts, the port and the tracker's
+    /// URL, since one machine may know another by a different address.
     pub fn hash(&self) -> u64 {
         self.hash
     }
 
-    /// Settings for a leader that waits for these nodes and refuses other layouts.
+    /// Settings for a leader that waits for these nodes, refuses other layouts and has the
+    /// layout's standby.
     pub fn leader_config(&self) -> LeaderConfig {
         let config = LeaderConfig::named(self.nodes.iter().map(Node::name));
+        let config = self.standby.iter().fold(config, LeaderConfig::with_standby);
         let essential = self.nodes.iter().filter(|node| node.essential).map(Node::name);
         essential.fold(config.with_layout_hash(self.hash), LeaderConfig::with_essential)
     }
 
-    fn new(text: &str, head: [f32; 3], walls: Vec<(String, Wall)>, mut nodes: Vec<Node>) -> Self {
-        let named = |name: &str| StateHasher::new().u64(name.len() as u64).bytes(name.as_bytes());
-        let of_walls =
-            walls.iter().map(|(name, wall)| named(name).floats(wall.corners().as_flattened()));
-        let of_nodes = nodes.iter().map(|node| {
-            let hasher = named(&node.name).u64(node.essential.into()).floats(&[node.eye_offset]);
-            hasher.bytes(node.wall_name.as_bytes())
-        });
-        let parts = of_walls.chain(of_nodes).chain([StateHasher::new().floats(&head)]);
-        let mut parts: Vec<u64> = parts.map(StateHasher::finish).collect();
+    /// What version 1 could not say counts only where it is used, so those files keep their hash.
+    fn with_hash(mut self) -> Self {
+        let named = |name: &str| StateHasher::new().text(name);
+        let with = |hasher, windows: &[Window]| windows.iter().fold(hasher, |it, w| w.add_to(it));
+        let mut parts = vec![StateHasher::new().floats(&self.head)];
+        parts
+            .extend(self.walls().map(|(name, it)| named(name).floats(it.corners().as_flattened())));
+        for node in &self.nodes {
+            let (hasher, first) = (named(&node.name).u64(node.essential.into()), node.first());
+            parts.push(match &node.windows[..] {
+                [only] if only.is_plain() => {
+                    hasher.floats(&[first.eye_offset]).bytes(first.wall_name.as_bytes())
+                }
+                windows => with(hasher, windows),
+            });
+        }
+        if !self.leader_windows.is_empty() {
+            parts.push(with(named(crate::LEADER_NAME), &self.leader_windows));
+        }
+        parts.extend(self.standby().map(|name| named("standby").text(name)));
+        let [placed, unplaced] =
+            [&self.tracker, &TrackerPlacement::default()].map(|it| it.add_to(named("tracker")));
+        parts.extend((placed != unplaced).then_some(placed));
+
+        let mut parts: Vec<u64> = parts.into_iter().map(StateHasher::finish).collect();
         parts.sort_unstable();
-        let hash = parts.into_iter().fold(StateHasher::new(), StateHasher::u64).finish();
-        nodes.iter_mut().for_each(|node| node.layout_hash = hash);
-        Self { text: text.to_owned(), head, walls, nodes, hash }
+        self.hash = parts.into_iter().fold(StateHasher::new(), StateHasher::u64).finish();
+        self.nodes.iter_mut().for_each(|node| node.layout_hash = self.hash);
+        self
     }
 }
 
@@ -193,11 +260,9 @@ impl fmt::Display for Layout {
 #[derive(Clone, Debug)]
 pub struct Node {
     name: String,
-    wall_name: String,
-    wall: Wall,
-    eye: Eye,
-    /// Metres to the head's right.
-    eye_offset: f32,
+    host: Option<String>,
+    /// Never empty.
+    windows: Vec<Window>,
     essential: bool,
     layout_hash: u64,
 }
@@ -208,19 +273,33 @@ impl Node {
         &self.name
     }
 
-    /// The name of its wall.
+    /// Its machine, if the layout says.
+    pub fn host(&self) -> Option<&str> {
+        self.host.as_deref()
+    }
+
+    /// All that it draws: at least one window.
+    pub fn windows(&self) -> &[Window] {
+        &self.windows
+    }
+
+    fn first(&self) -> &Viewport {
+        &self.windows[0].viewports[0]
+    }
+
+    /// The name of its first viewport's wall.
     pub fn wall_name(&self) -> &str {
-        &self.wall_name
+        self.first().wall_name()
     }
 
-    /// The wall that it draws.
+    /// The wall of its first viewport, which in a version 1 layout is its only one.
     pub fn wall(&self) -> &Wall {
-        &self.wall
+        self.first().wall()
     }
 
-    /// The eye that it draws for.
+    /// The eye of its first viewport.
     pub fn eye(&self) -> Eye {
-        self.eye
+        self.first().eye()
     }
 
     /// Whether its loss stops the cluster under any policy.
@@ -228,12 +307,9 @@ impl Node {
         self.essential
     }
 
-    /// Where its eye is. The eyes lie along the head's own X axis, the left one towards -X.
+    /// The [eye position](Viewport::eye_position) of its first viewport.
     pub fn eye_position(&self, head: &Pose) -> [f32; 3] {
-        let ([x, y, z, w], offset) = (head.rotation, [self.eye_offset, 0.0, 0.0]);
-        let twist = cross([x, y, z], offset).map(|c| 2.0 * c);
-        let swing = cross([x, y, z], twist);
-        from_fn(|i| head.position[i] + offset[i] + w * twist[i] + swing[i])
+        self.first().eye_position(head)
     }
 
     /// Settings for this follower, with its name and the layout's hash.

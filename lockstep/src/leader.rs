@@ -101,6 +101,7 @@ impl Leader {
             self.sockets.as_ref().map_or(0, |sockets| sockets.write_parts(link, parts))
         })?;
         self.flush()?;
+        self.hooks.status.frame = Some(number);
         self.hooks.record(|recorder| recorder.write_frame(number, payload));
         self.wait_until(|machine| !machine.is_sending())?;
         Ok(number)
@@ -178,10 +179,12 @@ impl Leader {
     }
 
     fn turn(&mut self, sleep: Duration) -> Result<(), Error> {
-        if let Some(sockets) = &mut self.sockets {
-            sockets.receive(&mut self.machine, sleep)?;
-        }
-        self.machine.handle_timeout(now());
+        self.hooks.status.report("lead", || self.machine.waiting_for(now()));
+        let woke = match &mut self.sockets {
+            Some(sockets) => sockets.receive(&mut self.machine, sleep)?,
+            None => now(),
+        };
+        self.machine.handle_timeout(woke);
         self.flush()
     }
 

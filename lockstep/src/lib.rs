@@ -37,18 +37,26 @@
 //!
 //! The payload is opaque; [`bundle`] is a ready-made one. [`layout`] reads the file that describes
 //! a rig, [`projection`] gives each wall its matrices, [`StateHasher`] catches nodes that drift
-//! apart, and [`recording`] replays a run at a desk.
+//! apart, and [`recording`] replays a run at a desk. The feature `tracker` adds a module that reads
+//! DTrack and VRPN, and `import` one that converts SGCT and nDisplay files.
 
 pub mod bundle;
+#[cfg(feature = "import")]
+pub mod import;
 pub mod layout;
 pub mod projection;
 pub mod recording;
+#[cfg(feature = "tracker")]
+pub mod tracker;
 
 mod error;
 mod follower;
+#[cfg_attr(not(feature = "import"), allow(dead_code, reason = "the importers use all of it"))]
+mod geometry;
 mod hash;
 mod hooks;
 mod leader;
+mod status;
 mod system;
 mod take;
 

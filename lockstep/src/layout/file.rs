@@ -1,65 +1,100 @@
-//! Reading a layout's TOML, with every error tied to a line and a key.
+//! What a layout file's keys mean.
 
-use std::fmt::Display;
-use std::ops::Range;
+use std::borrow::Cow;
+use std::net::IpAddr;
+use std::num::NonZeroU16;
 
 use pulse_core::lockstep::check_name;
 use pulse_core::text::Escaped;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
 
-use super::{Eye, Layout, LayoutError, Node};
-use crate::MAX_FOLLOWERS;
+use super::table::{Entry, Parsed, Table, invalid, parse_document};
+use super::{Eye, Layout, Node, TrackerPlacement, Viewport, Window};
 use crate::bundle::Pose;
 use crate::projection::Wall;
 
-const VERSION: f32 = 1.0;
 const DEFAULT_EYE_DISTANCE: f32 = 0.064;
 const DEFAULT_HEAD: [f32; 3] = [0.0, 1.7, 0.0];
+const DEFAULT_PORT: u16 = 7400;
 
-type Parsed<T> = Result<T, LayoutError>;
+const EYES: [(&str, &[Eye]); 4] = [
+    ("left", &[Eye::Left]),
+    ("right", &[Eye::Right]),
+    ("mono", &[Eye::Mono]),
+    ("both", &[Eye::Left, Eye::Right]),
+];
 
-pub(super) fn as_text(bytes: &[u8]) -> Parsed<&str> {
-    str::from_utf8(bytes).map_err(|error| {
-        invalid(bytes, error.valid_up_to(), None, "this is not UTF-8; save the file as UTF-8")
-    })
+/// UTF-8, or UTF-16 after a byte order mark.
+pub(super) fn as_text(bytes: &[u8]) -> Parsed<Cow<'_, str>> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (text, _, true) => {
+            let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+            Err(invalid(text.as_bytes(), at, None, "this is not UTF-8; save the file as UTF-8"))
+        }
+    }
+}
+
+/// What the tables of nodes refer to.
+struct Room {
+    is_version_1: bool,
+    eye_distance: f32,
+    head: [f32; 3],
+    walls: Vec<(String, Wall)>,
 }
 
 pub(super) fn parse(text: &str) -> Parsed<Layout> {
-    let document = DeTable::parse(text).map_err(|error| {
-        let at = error.span().map_or(0, |span| span.start);
-        invalid(text.as_bytes(), at, key_on_line(text, at), error.message())
-    })?;
-    let root = Table { text, entries: document.get_ref(), span: 0..0 };
+    let document = parse_document(text)?;
+    let root = Table::root(text, document.get_ref());
 
     // The version comes first, since a later format may have keys that this one does not.
     let version = root.required("version")?;
-    if version.number()? != VERSION {
-        return Err(version.error(format_args!("this release reads only version {VERSION}")));
+    let is_version_1 = version.number()? == 1.0;
+    if !is_version_1 && version.number()? != 2.0 {
+        return Err(version.error("this release reads only versions 1 and 2"));
     }
-    root.allow_only(&["version", "eye_distance", "head", "wall", "node"])?;
-
-    let eye_distance = root.get("eye_distance").map_or(Ok(DEFAULT_EYE_DISTANCE), |it| {
-        Some(it.number()?)
+    let mut room = Room {
+        is_version_1,
+        eye_distance: DEFAULT_EYE_DISTANCE,
+        head: DEFAULT_HEAD,
+        walls: Vec::new(),
+    };
+    room.allow(
+        &root,
+        &["version", "eye_distance", "head", "wall", "node"],
+        &["leader", "tracker"],
+    )?;
+    if let Some(entry) = root.get("eye_distance") {
+        room.eye_distance = Some(entry.number()?)
             .filter(|metres| (0.0..=1.0).contains(metres))
-            .ok_or_else(|| it.error("must be between 0 and 1, in metres: 64 mm is 0.064"))
-    })?;
-    let head = root.get("head").map_or(Ok(DEFAULT_HEAD), |head| head.point())?;
-
-    let mut walls = Vec::new();
+            .ok_or_else(|| entry.error("must be between 0 and 1, in metres: 64 mm is 0.064"))?;
+    }
+    room.head = root.optional("head", Entry::point)?.unwrap_or(DEFAULT_HEAD);
     for table in root.required("wall")?.tables()? {
-        walls.push(parse_wall(&table, &walls)?);
+        room.walls.push(parse_wall(&table, &room.walls)?);
     }
-    let mut nodes = Vec::new();
-    for table in root.required("node")?.tables()? {
-        let node = parse_node(&table, &nodes, &walls, eye_distance)?;
-        if let Err(error) = node.wall.project(node.eye_position(&Pose::at(head)), 0.1, 1.0) {
-            let problem = format!("\"{}\", with the head at {head:?}: {error}", node.wall_name);
-            return Err(table.required("wall")?.error(problem));
-        }
-        nodes.push(node);
+
+    let mut layout = Layout {
+        text: text.to_owned(),
+        head: room.head,
+        walls: room.walls.clone(),
+        nodes: Vec::new(),
+        leader_host: None,
+        port: DEFAULT_PORT,
+        leader_windows: Vec::new(),
+        standby: None,
+        tracker: root.optional("tracker", parse_tracker)?.unwrap_or_default(),
+        hash: 0,
+    };
+    for table in root.optional("node", Entry::tables)?.unwrap_or_default() {
+        layout.nodes.push(room.parse_node(&table, &layout.nodes)?);
     }
-    Ok(Layout::new(text, head, walls, nodes))
+    if let Some(table) = root.optional("leader", Entry::table)? {
+        room.parse_leader(&table, &mut layout)?;
+    }
+    if layout.nodes.is_empty() && layout.leader_windows.is_empty() {
+        return Err(root.error("node", "missing"));
+    }
+    Ok(layout.with_hash())
 }
 
 fn parse_wall(table: &Table<'_>, known: &[(String, Wall)]) -> Parsed<(String, Wall)> {
@@ -80,146 +115,160 @@ fn parse_wall(table: &Table<'_>, known: &[(String, Wall)]) -> Parsed<(String, Wa
     Ok((name.to_owned(), wall))
 }
 
-fn parse_node(
-    table: &Table<'_>,
-    known: &[Node],
-    walls: &[(String, Wall)],
-    eye_distance: f32,
-) -> Parsed<Node> {
-    table.allow_only(&["name", "wall", "eye", "essential"])?;
-    let entry = table.required("name")?;
-    let name = entry.string()?;
-    check_name(name).map_err(|error| entry.error(error))?;
-    if known.iter().any(|node| node.name == name) {
-        return Err(entry.error(format_args!("two nodes are named \"{name}\"")));
+impl Room {
+    fn allow(&self, table: &Table<'_>, keys: &[&str], since_version_2: &[&str]) -> Parsed<()> {
+        if !self.is_version_1 {
+            return table.allow_only(&[keys, since_version_2].concat());
+        }
+        match since_version_2.iter().find_map(|key| table.get(key)) {
+            Some(entry) => Err(entry.error("this key needs `version = 2`")),
+            None => table.allow_only(keys),
+        }
     }
 
-    let entry = table.required("wall")?;
-    let wanted = entry.string()?;
-    let (wall_name, wall) = walls.iter().find(|(name, _)| name == wanted).ok_or_else(|| {
-        let names: Vec<_> = walls.iter().map(|(name, _)| name.as_str()).collect();
-        entry.error(format_args!("no wall is named \"{wanted}\"; there are {}", names.join(", ")))
-    })?;
-
-    let (eye, side) = table.get("eye").map_or(Ok((Eye::Mono, 0.0)), |entry| {
-        let wanted = entry.string()?;
-        [(Eye::Mono, 0.0), (Eye::Left, -0.5), (Eye::Right, 0.5)]
-            .into_iter()
-            .find(|(eye, _)| eye.name() == wanted)
-            .ok_or_else(|| entry.error("must be \"left\", \"right\" or \"mono\""))
-    })?;
-    Ok(Node {
-        name: name.to_owned(),
-        wall_name: wall_name.clone(),
-        wall: *wall,
-        eye,
-        eye_offset: side * eye_distance,
-        essential: table.get("essential").map_or(Ok(false), |entry| entry.boolean())?,
-        layout_hash: 0,
-    })
-}
-
-struct Table<'a> {
-    text: &'a str,
-    entries: &'a DeTable<'a>,
-    span: Range<usize>,
-}
-
-impl<'a> Table<'a> {
-    fn error(&self, key: &str, problem: impl Display) -> LayoutError {
-        invalid(self.text.as_bytes(), self.span.start, Some(key), problem)
-    }
-
-    fn get(&self, key: &'a str) -> Option<Entry<'a>> {
-        self.entries.get(key).map(|value| Entry { text: self.text, key, value })
-    }
-
-    fn required(&self, key: &'a str) -> Parsed<Entry<'a>> {
-        self.get(key).ok_or_else(|| match key {
-            "version" => self.error(key, format_args!("missing; start with `version = {VERSION}`")),
-            _ => self.error(key, "missing"),
+    fn parse_node(&self, table: &Table<'_>, known: &[Node]) -> Parsed<Node> {
+        self.allow(table, &["name", "wall", "eye", "essential"], &["host", "window"])?;
+        let entry = table.required("name")?;
+        let name = entry.string()?;
+        check_name(name).map_err(|error| entry.error(error))?;
+        if known.iter().any(|node| node.name == name) {
+            return Err(entry.error(format_args!("two nodes are named \"{name}\"")));
+        }
+        let windows = self.parse_windows(table)?;
+        if windows.is_empty() {
+            return Err(table.error("wall", "missing"));
+        }
+        Ok(Node {
+            name: name.to_owned(),
+            host: table.optional("host", parse_host)?,
+            windows,
+            essential: table.optional("essential", Entry::boolean)?.unwrap_or(false),
+            layout_hash: 0,
         })
     }
 
-    fn allow_only(&self, keys: &[&str]) -> Parsed<()> {
-        let Some(key) = self.entries.keys().find(|key| !keys.contains(&key.get_ref().as_ref()))
-        else {
-            return Ok(());
+    fn parse_leader(&self, table: &Table<'_>, layout: &mut Layout) -> Parsed<()> {
+        table.allow_only(&["host", "port", "standby", "wall", "eye", "window"])?;
+        layout.leader_host = table.optional("host", parse_host)?;
+        if let Some(entry) = table.get("port") {
+            let expected = "a port from 1 to 65535";
+            layout.port = NonZeroU16::new(entry.whole(expected)?)
+                .ok_or_else(|| entry.error(format_args!("must be {expected}")))?
+                .get();
+        }
+        if let Some(entry) = table.get("standby") {
+            let node = layout.node(entry.string()?).map_err(|error| entry.error(error))?;
+            layout.standby = Some(node.name.clone());
+        }
+        layout.leader_windows = self.parse_windows(table)?;
+        Ok(())
+    }
+
+    /// The `window` tables of a node, or the one window that its `wall` and `eye` stand for.
+    fn parse_windows(&self, table: &Table<'_>) -> Parsed<Vec<Window>> {
+        match (table.get("window"), table.get("wall").or(table.get("eye"))) {
+            (None, None) => Ok(Vec::new()),
+            (None, Some(_)) => {
+                Ok(vec![Window { viewports: self.parse_viewport(table)?, ..Window::default() }])
+            }
+            (Some(windows), None) => {
+                windows.tables()?.iter().map(|it| self.parse_window(it)).collect()
+            }
+            (Some(_), Some(entry)) => Err(entry.error("with windows, put this in their viewports")),
+        }
+    }
+
+    fn parse_window(&self, table: &Table<'_>) -> Parsed<Window> {
+        table.allow_only(&["position", "size", "monitor", "fullscreen", "viewport"])?;
+        let mut viewports = Vec::new();
+        for viewport in table.required("viewport")?.tables()? {
+            viewport.allow_only(&["wall", "eye", "area"])?;
+            viewports.extend(self.parse_viewport(&viewport)?);
+        }
+        let size = table.optional("size", |entry| {
+            let size: [u32; 2] = entry.pixels()?;
+            if size.contains(&0) { Err(entry.error("must not be zero")) } else { Ok(size) }
+        })?;
+        Ok(Window {
+            position: table.optional("position", Entry::pixels)?,
+            size,
+            monitor: table.optional("monitor", |entry| entry.whole("a whole number from 0"))?,
+            fullscreen: table.optional("fullscreen", Entry::boolean)?.unwrap_or(false),
+            viewports,
+        })
+    }
+
+    /// One viewport for each eye.
+    fn parse_viewport(&self, table: &Table<'_>) -> Parsed<Vec<Viewport>> {
+        let entry = table.required("wall")?;
+        let wanted = entry.string()?;
+        let (name, wall) = self.walls.iter().find(|(name, _)| name == wanted).ok_or_else(|| {
+            let names: Vec<_> = self.walls.iter().map(|(name, _)| name.as_str()).collect();
+            entry.error(format_args!(
+                "no wall is named \"{wanted}\"; there are {}",
+                names.join(", ")
+            ))
+        })?;
+        let eyes = table.optional("eye", |entry| match entry.choice(&EYES)? {
+            [_, _] if self.is_version_1 => Err(entry.error("\"both\" needs `version = 2`")),
+            eyes => Ok(eyes),
+        })?;
+        let area = table.optional("area", parse_area)?.unwrap_or(Viewport::WHOLE);
+        let viewport_for = |&eye: &Eye| {
+            let side = match eye {
+                Eye::Mono => 0.0,
+                Eye::Left => -0.5,
+                Eye::Right => 0.5,
+            };
+            let eye_offset = side * self.eye_distance;
+            let viewport = Viewport { wall_name: name.clone(), wall: *wall, eye, eye_offset, area };
+            match wall.project(viewport.eye_position(&Pose::at(self.head)), 0.1, 1.0) {
+                Ok(_) => Ok(viewport),
+                Err(error) => Err(entry
+                    .error(format_args!("\"{name}\", with the head at {:?}: {error}", self.head))),
+            }
         };
-        let problem = format!("unknown key; the keys here are {}", keys.join(", "));
-        Err(invalid(self.text.as_bytes(), key.span().start, Some(key.get_ref()), problem))
+        eyes.unwrap_or(&[Eye::Mono]).iter().map(viewport_for).collect()
     }
 }
 
-struct Entry<'a> {
-    text: &'a str,
-    key: &'a str,
-    value: &'a Spanned<DeValue<'a>>,
-}
-
-impl<'a> Entry<'a> {
-    fn error(&self, problem: impl Display) -> LayoutError {
-        invalid(self.text.as_bytes(), self.value.span().start, Some(self.key), problem)
-    }
-
-    fn string(&self) -> Parsed<&'a str> {
-        self.value.get_ref().as_str().ok_or_else(|| self.error("must be text in quotes"))
-    }
-
-    fn boolean(&self) -> Parsed<bool> {
-        self.value.get_ref().as_bool().ok_or_else(|| self.error("must be true or false"))
-    }
-
-    fn number(&self) -> Parsed<f32> {
-        number(self.value).ok_or_else(|| self.error("must be a finite number, without quotes"))
-    }
-
-    fn point(&self) -> Parsed<[f32; 3]> {
-        let point = match self.value.get_ref().as_array().map(|items| &items[..]) {
-            Some([x, y, z]) => number(x).zip(number(y)).zip(number(z)),
-            _ => None,
-        };
-        point
-            .map(|((x, y), z)| [x, y, z])
-            .ok_or_else(|| self.error("must be three finite numbers, such as [-1.5, 0, 2]"))
-    }
-
-    fn tables(&self) -> Parsed<Vec<Table<'a>>> {
-        let as_table = |item: &'a Spanned<DeValue<'a>>| {
-            Some(Table { text: self.text, entries: item.get_ref().as_table()?, span: item.span() })
-        };
-        let items = self.value.get_ref().as_array();
-        items
-            .filter(|items| (1..=MAX_FOLLOWERS).contains(&items.len()))
-            .and_then(|items| items.iter().map(as_table).collect())
-            .ok_or_else(|| {
-                let key = self.key;
-                self.error(format_args!(
-                    "must be 1 to {MAX_FOLLOWERS} tables, each headed [[{key}]]"
-                ))
-            })
+fn parse_area(entry: &Entry<'_>) -> Parsed<[f32; 4]> {
+    let area @ [left, top, width, height] = entry.fractions()?;
+    // Thirds that were rounded up may add up to a little over one.
+    let fits = |start: f32, length: f32| start >= 0.0 && length > 0.0 && start + length <= 1.001;
+    if fits(left, width) && fits(top, height) {
+        Ok(area)
+    } else {
+        Err(entry.error("must be left, top, width and height within the window, which is 1 by 1"))
     }
 }
 
-fn number(value: &Spanned<DeValue<'_>>) -> Option<f32> {
-    let number = match value.get_ref() {
-        DeValue::Integer(it) => i64::from_str_radix(it.as_str(), it.radix()).ok()? as f32,
-        DeValue::Float(it) => it.as_str().parse().ok()?,
-        _ => return None,
-    };
-    // Adding zero turns -0.0 into 0.0, which must not hash differently.
-    number.is_finite().then_some(number + 0.0)
+fn parse_host(entry: &Entry<'_>) -> Parsed<String> {
+    let host = entry.string()?;
+    if is_host(host) {
+        Ok(host.to_ascii_lowercase())
+    } else {
+        Err(entry.error("must be a host name or an IP address, with no user and no port"))
+    }
 }
 
-/// For syntax errors, which come before there is a document to look the key up in.
-fn key_on_line(text: &str, at: usize) -> Option<&str> {
-    let start = text.get(..at)?.rfind('\n').map_or(0, |newline| newline + 1);
-    let key = text[start..].lines().next()?.split_once('=')?.0.trim();
-    let is_bare = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-    (!key.is_empty() && key.chars().all(is_bare)).then_some(key)
+/// A host never starts with `-`, so it cannot pass for an option on a command line.
+pub(crate) fn is_host(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_');
+    let is_name = (1..=253).contains(&text.len()) && text.chars().all(is_plain);
+    is_name && !text.starts_with('-') || text.parse::<IpAddr>().is_ok()
 }
 
-fn invalid(text: &[u8], at: usize, key: Option<&str>, problem: impl Display) -> LayoutError {
-    let line = 1 + text.iter().take(at).filter(|&&byte| byte == b'\n').count();
-    LayoutError::Invalid { line, key: key.map(str::to_owned), problem: problem.to_string() }
+fn parse_tracker(entry: &Entry<'_>) -> Parsed<TrackerPlacement> {
+    let table = entry.table()?;
+    table.allow_only(&["url", "up", "position", "yaw", "pitch", "roll", "head_offset"])?;
+    let angle = |key| table.optional(key, Entry::number).map(Option::unwrap_or_default);
+    let point = |key| table.optional(key, Entry::point).map(Option::unwrap_or_default);
+    Ok(TrackerPlacement {
+        url: table.optional("url", Entry::string)?.map(str::to_owned),
+        position: point("position")?,
+        angles: [angle("yaw")?, angle("pitch")?, angle("roll")?],
+        z_is_up: table.optional("up", |up| up.choice(&[("y", false), ("z", true)]))? == Some(true),
+        head_offset: point("head_offset")?,
+    })
 }

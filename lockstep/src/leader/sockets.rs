@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Registry, Token};
+use pulse_core::Instant;
 use pulse_core::lockstep::{Leader, Link, MAX_FOLLOWERS};
 use socket2::SockRef;
 
@@ -67,8 +68,8 @@ impl Sockets {
     }
 
     /// Sleeps until something arrives or `sleep` is over, then reads each socket at most once, so
-    /// that no caller can keep the leader busy.
-    pub(super) fn receive(&mut self, machine: &mut Leader, sleep: Duration) -> io::Result<()> {
+    /// that no caller can keep the leader busy. Returns when it woke.
+    pub(super) fn receive(&mut self, machine: &mut Leader, sleep: Duration) -> io::Result<Instant> {
         let has_backlog = self.may_accept || !self.readable.is_empty();
         let sleep = if has_backlog { Duration::ZERO } else { sleep };
         // A stop and continue of the process interrupts the poll, and what has arrived meanwhile
@@ -78,6 +79,7 @@ impl Sockets {
             outcome = self.poll.poll(&mut self.events, Some(Duration::ZERO));
         }
         outcome?;
+        let woke = now();
 
         for event in &self.events {
             let Token(slot) = event.token();
@@ -91,14 +93,16 @@ impl Sockets {
                 self.readable.push(slot);
             }
         }
-        self.readable
-            .retain(|&slot| self.slots[slot].as_mut().is_some_and(|socket| socket.read(machine)));
+        self.readable.retain(|&slot| {
+            self.slots[slot].as_mut().is_some_and(|socket| socket.read(machine, woke))
+        });
         if self.may_accept {
             self.accept(machine);
         }
-        Ok(())
+        Ok(woke)
     }
 
+    #[cold]
     fn accept(&mut self, machine: &mut Leader) {
         match self.listener.accept() {
             // A socket that cannot be set up is closed, and a real follower calls again.
@@ -153,12 +157,12 @@ impl Sockets {
 
 impl Socket {
     /// Reads once, and says whether there may be more.
-    fn read(&mut self, machine: &mut Leader) -> bool {
+    fn read(&mut self, machine: &mut Leader, now: Instant) -> bool {
         let Some(room) = machine.receive_buffer(self.link) else { return false };
         let capacity = room.len();
         match self.stream.read(room) {
             Ok(count @ 1..) => {
-                machine.handle_received(now(), self.link, count);
+                machine.handle_received(now, self.link, count);
                 // With epoll a short read means that the socket is drained, which saves a system
                 // call on every report. Elsewhere only `WouldBlock` is sure to re-arm the event.
                 count == capacity || self.has_hung_up || cfg!(not(target_os = "linux"))
@@ -166,7 +170,7 @@ impl Socket {
             Err(error) if error.kind() == WouldBlock => false,
             Err(error) if error.kind() == Interrupted => true,
             Ok(0) | Err(_) => {
-                machine.handle_closed(now(), self.link);
+                machine.handle_closed(now, self.link);
                 false
             }
         }

@@ -3,6 +3,10 @@
 
 mod failover;
 mod formats;
+#[cfg(feature = "import")]
+mod import;
 mod layout;
 mod projection;
 mod sockets;
+#[cfg(feature = "tracker")]
+mod tracker;

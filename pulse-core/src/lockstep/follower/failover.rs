@@ -68,6 +68,7 @@ impl Follower {
         matches!(self.failover, Failover::EndingFrame(..))
     }
 
+    #[cold]
     pub(super) fn lose_leader(&mut self, now: Instant, cause: Cause) {
         let may_fail_over = self.start.is_some() && cause != Cause::Protocol;
         let loss = Loss { node: LEADER_NAME.to_owned(), frame: self.number, cause };
@@ -90,6 +91,7 @@ impl Follower {
     }
 
     /// Call it between frames, when [`is_leaderless`](Self::is_leaderless).
+    #[cold]
     pub(super) fn turn_to_standby(&mut self, now: Instant) {
         let Failover::EndingFrame(standby, loss) = std::mem::take(&mut self.failover) else {
             return;
@@ -106,6 +108,7 @@ impl Follower {
         }
     }
 
+    #[cold]
     pub(super) fn handle_dropped(&mut self, loss: Loss) {
         if matches!(&self.failover, Failover::Ready(standby) if standby.name == loss.node) {
             self.failover = Failover::Unavailable;

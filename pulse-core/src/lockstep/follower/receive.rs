@@ -117,6 +117,7 @@ impl Follower {
         Some(())
     }
 
+    #[cold]
     fn introduce(&mut self, leader_nonce: u64) {
         let nonces = Nonces { leader: leader_nonce, follower: self.nonces.issue() };
         let hello = Hello::Current(Introduction {
@@ -144,6 +145,7 @@ impl Follower {
         self.config.terms.key.map(|key| key.prove(prover, nonces, &self.config.name))
     }
 
+    #[cold]
     fn take_seat(&mut self, leader_is_genuine: bool) {
         if leader_is_genuine {
             self.events.push(Event::Joined { node: self.config.name.clone() });

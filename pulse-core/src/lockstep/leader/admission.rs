@@ -46,6 +46,7 @@ impl Leader {
         link
     }
 
+    #[cold]
     pub(super) fn handle_hello(
         &mut self,
         now: Instant,
@@ -141,6 +142,7 @@ impl Leader {
         }
     }
 
+    #[cold]
     pub(super) fn refuse(&mut self, now: Instant, link: Link, refusal: Refusal) {
         if let Some(connection) = self.links.get_mut(link) {
             connection.dismiss(now, &Packet::new(&ToFollower::Refused(refusal.clone())));
@@ -187,6 +189,7 @@ impl Leader {
     }
 
     /// Applies the loss policy to the follower in seat `index`.
+    #[cold]
     pub(super) fn lose(&mut self, now: Instant, index: usize, cause: Cause) {
         let loss = Loss { node: self.label(index), frame: self.number, cause };
         let was_in_show = self.seats[index].step.is_in_show();

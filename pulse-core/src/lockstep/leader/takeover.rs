@@ -85,6 +85,7 @@ impl Leader {
         }
     }
 
+    #[cold]
     pub(super) fn handle_missed_payload(&mut self, now: Instant, payload: Vec<u8>) {
         let Stage::TakingOver(takeover) = &mut self.stage else { return };
         if let Some(index) = takeover.asked.take() {
@@ -96,6 +97,7 @@ impl Leader {
     }
 
     /// Fetches the missed frame, and ends the takeover once nobody is awaited or time is up.
+    #[cold]
     pub(super) fn advance_takeover(&mut self, now: Instant) {
         let Stage::TakingOver(takeover) = &mut self.stage else { return };
         takeover.asked.take_if(|index| self.seats[*index].step != Step::Seated);

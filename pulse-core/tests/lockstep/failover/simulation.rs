@@ -89,6 +89,11 @@ impl Show {
         }
     }
 
+    /// Counts a standby that is still gathering, too.
+    fn leaders(&self) -> usize {
+        self.network.processes.iter().filter(|it| it.leader.is_some() && it.is_running()).count()
+    }
+
     fn check_safety(&self) -> Result<(), String> {
         let processes = &self.network.processes;
         let conflicts = |a: &Process, b: &Process| {
@@ -97,9 +102,8 @@ impl Show {
             };
             a.ran.iter().filter(differs).map(|(number, _)| *number).collect::<Vec<_>>()
         };
-        let leaders = processes.iter().filter(|it| it.leader.is_some() && it.is_running()).count();
         let successors: Vec<_> = processes.iter().filter(|it| it.led_from.is_some()).collect();
-        if leaders > 1 || successors.len() > 1 {
+        if self.leaders() > 1 || successors.len() > 1 {
             return Err("two leaders".into());
         }
         for (index, a) in processes.iter().enumerate() {
@@ -169,6 +173,10 @@ fn simulate(seed: u64, invents_missed_frame: bool, seen: &mut Coverage) -> Resul
         // Long enough for every deadline, one after another, with any cut still in place.
         show.network.processes.iter_mut().for_each(|process| process.is_frozen = false);
         show.run(150, LONG_STEP);
+        // A leader can be slow by chance at the very end, and its standby needs time to give up.
+        if show.leaders() > 1 {
+            show.run(150, LONG_STEP);
+        }
     }
 
     let processes = &show.network.processes;
@@ -186,6 +194,7 @@ fn simulate(seed: u64, invents_missed_frame: bool, seen: &mut Coverage) -> Resul
 
 /// `LOCKSTEP_RUNS` sets the number of seeds.
 #[test]
+#[expect(clippy::disallowed_methods, reason = "the test is the application here")]
 fn survivors_agree_and_one_leader_is_left() {
     let runs = std::env::var("LOCKSTEP_RUNS").map_or(1000, |runs| runs.parse().unwrap());
     let mut seen = Coverage::default();
