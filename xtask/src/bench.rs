@@ -24,7 +24,11 @@ const BENCHMARKS: [Benchmark; 3] = [
         name: "relay_cpu",
         targets: &[("relay_us_per_delta", 1.0)],
     },
-    Benchmark { package: "lockstep", name: "versus_bare", targets: &[("lockstep_vs_bare", 1.25)] },
+    Benchmark {
+        package: "lockstep",
+        name: "versus_bare",
+        targets: &[("lockstep_vs_bare", 1.25), ("failover_vs_bare", 1.25)],
+    },
 ];
 
 pub(crate) enum Format {

@@ -4,16 +4,18 @@ mod livekit;
 mod protocol;
 mod rooms;
 mod scene_sdk;
+mod ssh;
 
 use anyhow::{Context, Result, ensure};
 
 type Check = (&'static str, fn() -> Result<()>);
 
-const CHECKS: [Check; 4] = [
+const CHECKS: [Check; 5] = [
     ("protocol", protocol::check),
     ("scene-sdk", scene_sdk::check),
     ("rooms", rooms::check),
     ("livekit", livekit::check),
+    ("ssh", ssh::check),
 ];
 
 /// Runs the named checks, or all of them.

@@ -14,7 +14,7 @@ const USAGE: &str = "usage: cargo xtask TASK
                        Run every check that a change must pass, or some of them
   bench [--json]       Measure the headline figures; needs a quiet machine
   codegen [--check]    Regenerate pulse-proto from its .proto files, or fail if it is out of date
-  interop [CHECK...]   Check against third-party programs; needs npm, Go and Python";
+  interop [CHECK...]   Check against third-party programs; needs npm, Go, Python and sshd";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

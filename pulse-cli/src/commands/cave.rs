@@ -5,13 +5,17 @@ mod crowd;
 mod demo;
 mod director;
 mod follow;
+mod import;
+mod launch;
 mod lead;
+mod node;
 mod picture;
 mod replay;
 mod scenery;
 mod sheet;
 mod show;
 mod summary;
+mod track;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -29,6 +33,11 @@ const BUILD_ID: &str = "pulse cave 1";
 
 const SECRET_VARIABLE: &str = "PULSE_CAVE_SECRET";
 
+// What `launch` tells each node.
+const NODE_VARIABLE: &str = "PULSE_CAVE_NODE";
+const LEADER_VARIABLE: &str = "PULSE_CAVE_LEADER";
+const LAYOUT_VARIABLE: &str = "PULSE_CAVE_LAYOUT";
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -43,8 +52,16 @@ enum Command {
     Lead(lead::Args),
     /// Follow a leader through the test show
     Follow(follow::Args),
-    /// Check a layout file
+    /// Lead or follow through the test show, as a layout says
+    Node(node::Args),
+    /// Start every node of a layout, here or through ssh
+    Launch(launch::Args),
+    /// Print a layout for an SGCT or nDisplay file
+    Import(import::Args),
+    /// Check a layout file, and draw it
     Check(check::Args),
+    /// Show what a DTrack or VRPN tracker sends
+    Track(track::Args),
     /// Replay a recording and compare its state hashes
     Replay(replay::Args),
 }
@@ -54,6 +71,10 @@ pub(crate) fn run(args: Args, output: Output) -> Outcome {
         Command::Demo(args) => demo::run(args, output),
         Command::Lead(args) => lead::run(args, output),
         Command::Follow(args) => follow::run(args, output),
+        Command::Node(args) => node::run(args, output),
+        Command::Launch(args) => launch::run(args, output),
+        Command::Import(args) => import::run(args, output),
+        Command::Track(args) => track::run(args, output),
         Command::Check(args) => check::run(args, output),
         Command::Replay(args) => replay::run(args, output),
     }

@@ -1,5 +1,9 @@
 //! `pulse cave`, as real processes on loopback.
 
+mod failover;
+mod launch;
+mod rig;
+
 use std::io::{BufRead, BufReader, Read};
 use std::net::TcpListener;
 use std::path::Path;
@@ -66,6 +70,13 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
+}
+
+/// The example's walls with these tables after them.
+fn write_layout(folder: &Path, tables: &str) {
+    let walls = lockstep::layout::Layout::EXAMPLE.split("[[node]]").next().unwrap();
+    let text = walls.replace("version = 1", "version = 2") + tables;
+    std::fs::write(folder.join("rig.toml"), text).unwrap();
 }
 
 #[test]
@@ -159,4 +170,10 @@ fn check_accepts_the_example_and_names_a_mistake() {
     let ending = cave(folder.path(), "check bad.toml").end();
     assert_eq!(ending.status, Some(2));
     assert!(ending.stderr.contains("bad.toml: line 8: haed: unknown key"), "{}", ending.stderr);
+}
+
+#[cfg(unix)]
+fn signal(process: &Process, name: &str) {
+    let script = format!("kill -{name} {}", process.0.id());
+    assert!(std::process::Command::new("sh").args(["-c", &script]).status().unwrap().success());
 }

@@ -58,7 +58,14 @@ pub(super) fn run(args: Args, output: Output) -> Outcome {
     limits.join = limits.join.give_up_after(JOIN_DEADLINE);
     let config = LeaderConfig::named(&names).with_secret(&secret).with_limits(limits);
     let mut crowd = Crowd::gather()?;
-    let stage = Stage::open("127.0.0.1:0", config, &layout, &args.show, args.record.clone())?;
+    let stage = Stage::open(
+        "127.0.0.1:0",
+        config,
+        &layout,
+        &args.show,
+        (Some(args.frames), None),
+        args.record.clone(),
+    )?;
 
     let folder = args.png.as_ref().map(|_| tempfile::tempdir()).transpose()?;
     let mut followers = Followers(Vec::new());
@@ -75,7 +82,7 @@ pub(super) fn run(args: Args, output: Output) -> Outcome {
         followers.0.push(child);
     }
 
-    let (report, outcome) = stage.perform(Some(args.frames), |bundle| crowd.add_to(bundle));
+    let (report, _, outcome) = stage.perform(|bundle| crowd.add_to(bundle));
     followers.wait(if outcome.is_ok() { EXIT_DEADLINE } else { ABORT_DEADLINE });
     summary::print(&report, Some(crowd.carried), output).and(outcome)?;
     if let (Some(path), Some(folder), 1..) = (&args.png, &folder, report.frames) {

@@ -1,6 +1,6 @@
 //! What only the leader may do: read the clock and move bodies at random.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use lockstep::bundle::{Bundle, Occurrence, Pose};
 use pulse_core::Rng;
@@ -22,6 +22,8 @@ struct Body {
 #[derive(Debug)]
 pub(super) struct Director {
     began: Instant,
+    /// The show's time when this leader began.
+    time_before: Duration,
     /// Seeded by the system and never shared, like an engine's physics.
     chance: Rng,
     bodies: Vec<Body>,
@@ -33,26 +35,27 @@ pub(super) fn random() -> Outcome<u64> {
 }
 
 impl Director {
-    pub(super) fn new(head: [f32; 3]) -> Outcome<Self> {
+    /// Goes on from the `last` bundle, of which a new show has only the head.
+    pub(super) fn new(last: Bundle) -> Outcome<Self> {
         let mut chance = Rng::new(random()?);
         let place = |index: u64| {
             let (sin, cos) = ((index as f32 - 3.0) * 0.6).sin_cos();
             let home = [5.0 * sin, -5.0 * cos];
+            let known = last.poses.iter().find(|(id, _)| *id == index);
+            let dropped_from = [home[0], 1.0 + 1.5 * chance.unit(), home[1]];
             Body {
-                position: [home[0], 1.0 + 1.5 * chance.unit(), home[1]],
+                position: known.map_or(dropped_from, |(_, pose)| pose.position),
                 velocity: [0.0; 3],
                 home,
             }
         };
         let bodies = (0..BODIES).map(place).collect();
-        let mut bundle = Bundle::default();
-        bundle.head = Pose::at(head);
-        Ok(Self { began: Instant::now(), chance, bodies, bundle })
+        Ok(Self { began: Instant::now(), time_before: last.time, chance, bodies, bundle: last })
     }
 
     /// The next frame's bundle, to which avatars may be added.
     pub(super) fn next_bundle(&mut self) -> &mut Bundle {
-        self.bundle.advance(self.began.elapsed());
+        self.bundle.advance(self.time_before + self.began.elapsed());
         let step = self.bundle.delta.as_secs_f32().min(0.05);
         for (id, body) in (0..).zip(&mut self.bodies) {
             body.velocity[1] -= GRAVITY * step;

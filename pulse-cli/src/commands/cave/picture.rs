@@ -1,4 +1,4 @@
-//! A node's own picture: the show projected onto its wall, for its eye.
+//! A node's own picture: the show projected onto each of its walls, for each eye.
 
 use std::array::from_fn;
 use std::convert::Infallible;
@@ -8,7 +8,7 @@ use std::path::Path;
 
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::{DrawTarget, OriginDimensions, Pixel, RgbColor, Size};
-use lockstep::layout::Node;
+use lockstep::layout::{Viewport, Window};
 use lockstep::projection::{DepthRange, Projection};
 
 use super::scenery::{self, Colour};
@@ -17,6 +17,7 @@ use crate::failure::{Failure, Outcome};
 
 const PIXELS_PER_METRE: f32 = 90.0;
 const LONGEST_SIDE: f32 = 2000.0;
+const MAX_VIEWPORTS: usize = 16;
 
 /// Samples along each side of a pixel.
 const SAMPLES: usize = 3;
@@ -27,24 +28,43 @@ type Clip = [f32; 4];
 const PLANES: [fn(Clip) -> f32; 5] =
     [|p| p[3] + p[0], |p| p[3] - p[0], |p| p[3] + p[1], |p| p[3] - p[1], |p| p[2]];
 
-fn projection(node: &Node, show: &Show) -> Outcome<Projection> {
-    node.wall().project(node.eye_position(show.head()), 0.05, 1000.0).map_err(Failure::job)
+/// `None` while the tracked head is behind the wall.
+fn projection(viewport: &Viewport, show: &Show) -> Option<Projection> {
+    viewport.wall().project(viewport.eye_position(&show.bundle().head), 0.05, 1000.0).ok()
 }
 
-/// How many avatars and bodies this node's wall shows.
-pub(super) fn count_in_view(node: &Node, show: &Show) -> Outcome<usize> {
-    let projection = projection(node, show)?;
-    let points = show
-        .poses()
-        .iter()
-        .map(|(_, pose)| projection.to_clip(pose.position, DepthRange::ZeroToOne));
-    Ok(points.filter(|&point| PLANES.iter().all(|inside| inside(point) >= 0.0)).count())
+/// How many avatars and bodies these windows show, counted in each viewport.
+pub(super) fn count_in_view(windows: &[Window], show: &Show) -> usize {
+    let viewports = windows.iter().flat_map(Window::viewports);
+    let points = viewports.filter_map(|it| projection(it, show)).flat_map(|projection| {
+        let poses = show.poses().iter();
+        poses.map(move |(_, pose)| projection.to_clip(pose.position, DepthRange::ZeroToOne))
+    });
+    points.filter(|&point| PLANES.iter().all(|inside| inside(point) >= 0.0)).count()
 }
 
-pub(super) fn draw(node: &Node, show: &Show) -> Outcome<Picture> {
-    let projection = projection(node, show)?;
-    let [width, height] = (node.wall().size())
+/// The viewports side by side.
+pub(super) fn draw(windows: &[Window], show: &Show) -> Outcome<Picture> {
+    let viewports = windows.iter().flat_map(Window::viewports).take(MAX_VIEWPORTS);
+    let parts: Vec<_> = viewports.map(|viewport| draw_viewport(viewport, show)).collect();
+    let height = parts.iter().map(|part| part.height).max();
+    let height =
+        height.ok_or_else(|| Failure::input("the layout gives this node no wall to draw"))?;
+    let mut picture = Picture::new(parts.iter().map(|part| part.width).sum(), height, [0; 3]);
+    let mut left = 0;
+    for part in &parts {
+        picture.paste(part, [left, 0]);
+        left += part.width;
+    }
+    Ok(picture)
+}
+
+fn draw_viewport(viewport: &Viewport, show: &Show) -> Picture {
+    let [width, height] = (viewport.wall().size())
         .map(|metres| (metres * PIXELS_PER_METRE).round().clamp(1.0, LONGEST_SIDE) as usize);
+    let Some(projection) = projection(viewport, show) else {
+        return Picture::new(width, height, [0; 3]);
+    };
     let mut fine = Picture::new(width * SAMPLES, height * SAMPLES, scenery::SKY);
     for shape in scenery::shapes(show) {
         let corners = shape.corners.iter().map(|&it| projection.to_clip(it, DepthRange::ZeroToOne));
@@ -55,7 +75,7 @@ pub(super) fn draw(node: &Node, show: &Show) -> Outcome<Picture> {
         let outline: Vec<_> = visible.into_iter().map(on_wall).collect();
         fine.fill(&outline, shape.colour);
     }
-    Ok(fine.shrunk())
+    fine.shrunk()
 }
 
 fn edges<T: Copy>(corners: &[T]) -> impl Iterator<Item = (T, T)> {

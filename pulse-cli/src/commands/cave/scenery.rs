@@ -38,7 +38,7 @@ pub(super) fn shapes(show: &Show) -> Vec<Shape> {
         shapes.push(slanted.rectangle(along, across, GRID));
     }
 
-    let head = show.head().position;
+    let head = show.bundle().head.position;
     let range = |pose: &Pose| (pose.position[0] - head[0]).hypot(pose.position[2] - head[2]);
     let mut poses = show.poses().to_vec();
     poses.sort_by(|(_, a), (_, b)| range(b).total_cmp(&range(a)));

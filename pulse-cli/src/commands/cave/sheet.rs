@@ -10,8 +10,8 @@ use lockstep::layout::{Eye, Node};
 use super::picture::Picture;
 use super::scenery::{BODY, Colour, GRID, SHIRT};
 
-const PAPER: Colour = [255; 3];
-const INK: Colour = [24, 28, 40];
+pub(super) const PAPER: Colour = [255; 3];
+pub(super) const INK: Colour = [24, 28, 40];
 const MARGIN: usize = 12;
 const LINE: usize = 20;
 
@@ -59,7 +59,12 @@ pub(super) fn compose(walls: &[(&Node, Picture)], frame: u64) -> Picture {
     sheet
 }
 
-fn write(sheet: &mut Picture, text: &str, [x, y]: [usize; 2], [red, green, blue]: Colour) {
+pub(super) fn write(
+    sheet: &mut Picture,
+    text: &str,
+    [x, y]: [usize; 2],
+    [red, green, blue]: Colour,
+) {
     let style = MonoTextStyle::new(&FONT_8X13, Rgb888::new(red, green, blue));
     let at = Point::new(x as i32, y as i32);
     let Ok(_) = Text::with_baseline(text, at, style, Baseline::Top).draw(sheet);

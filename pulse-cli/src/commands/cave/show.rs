@@ -21,11 +21,21 @@ pub(super) struct Setup {
     seed: u64,
     /// The leader's layout file, for followers that were given none.
     layout: String,
+    #[serde(default)]
+    pub(super) plan: Plan,
+}
+
+/// How the show is led. It travels in the join data, so that a standby goes on in the same way.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub(super) fps: u32,
+    pub(super) frames: Option<u64>,
+    pub(super) tracker: Option<String>,
 }
 
 impl Setup {
-    pub(super) fn new(seed: u64, layout: &Layout) -> Self {
-        Self { show: BUILD_ID.to_owned(), seed, layout: layout.to_string() }
+    pub(super) fn new(seed: u64, layout: &Layout, plan: Plan) -> Self {
+        Self { show: BUILD_ID.to_owned(), seed, layout: layout.to_string(), plan }
     }
 
     /// `None` if the join data is another application's.
@@ -96,8 +106,9 @@ impl Show {
         serde_json::to_vec(&self.memory).map_err(Failure::job)
     }
 
-    pub(super) fn head(&self) -> &Pose {
-        &self.bundle.head
+    /// That of the last frame.
+    pub(super) fn bundle(&self) -> &Bundle {
+        &self.bundle
     }
 
     pub(super) fn poses(&self) -> &[(u64, Pose)] {
