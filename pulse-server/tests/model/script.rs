@@ -169,7 +169,7 @@ impl Dice {
             14..16 => (Teleport(self.place()), None),
             16 => (StartScene(scene), None),
             17 => (StopScene(scene), Some(StartScene(scene))),
-            18..20 => (Loop, Some(self.pick(&[StopEmote, OneShot, Loop]))),
+            18..20 => (Loop, Some(self.pick(&[StopEmote, OneShot, Loop, SignIn(WALLETS - 1)]))),
             20 => (OneShot, None),
             21 => (Chat, Some(Chat)),
             22..24 => (Hold, Some(self.pick(&[Release, Resume]))),
@@ -195,7 +195,7 @@ impl Dice {
 
     fn step(&mut self, device: usize) -> (Step, Option<Step>) {
         let realm = self.pick(&[0, 0, 1]);
-        match self.below(40) {
+        match self.below(44) {
             0..27 => {
                 let (call, later) = self.call(device);
                 (Step::App(device, call), later.map(|call| Step::App(device, call)))
@@ -206,7 +206,23 @@ impl Dice {
             }
             37 => (self.pick(&[Step::StopRelay, Step::KillRelay]), Some(Step::StartRelay)),
             38 => (Step::StopRealm(realm), Some(Step::StartRealm(realm))),
-            _ => (Step::SlowAbout(realm, self.outage() / 4), None),
+            39 => (Step::SlowAbout(realm, self.outage() / 4), None),
+            // Pairs that chance would seldom bring together.
+            40 => {
+                let hold = Fault::HoldUplink(1000 + self.below(3500) as u64);
+                (Step::Device(device, hold), Some(Step::App(device, Call::Walk(47.0))))
+            }
+            _ => {
+                let owner = (device + 1) % 3;
+                let answer = self.pick(&[
+                    Call::Resume,
+                    Call::Resume,
+                    Call::Retry,
+                    Call::Reclaim,
+                    Call::SignIn(owner),
+                ]);
+                (Step::App(device, Call::SignIn(owner)), Some(Step::App(owner, answer)))
+            }
         }
     }
 }
