@@ -148,6 +148,18 @@ fn chat_and_reactions_arrive_once_though_they_cross_two_rooms() {
 }
 
 #[test]
+fn a_lines_second_copy_is_known_though_its_sender_left_and_returned_meanwhile() {
+    let (mut client, realm, scene) = Client::in_both_rooms();
+    client.hear(realm, BOB, &chat("hi", 1));
+    for room in [realm, scene] {
+        client.input(room, RoomInput::ParticipantLeft(BOB.to_string()));
+    }
+    client.hear(scene, BOB, &chat("hi", 1));
+    client.hear(scene, BOB, &chat("hi", 2));
+    assert_eq!(client.heard(), [(BOB, chat("hi", 1)), (BOB, chat("hi", 2))]);
+}
+
+#[test]
 fn what_we_say_twice_in_one_frame_is_heard_twice() {
     let (mut speaker, realm, scene) = Client::in_both_rooms();
     for _ in 0..2 {

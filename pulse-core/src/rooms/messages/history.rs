@@ -14,6 +14,10 @@ const REMEMBERED: usize = 256;
 pub(super) struct History(VecDeque<(u64, RoomKind)>);
 
 impl History {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// For messages with a timestamp, which are never rightly repeated.
     pub(super) fn is_repeat(&mut self, message: impl Hash, room: RoomKind) -> bool {
         let print = fingerprint(message);

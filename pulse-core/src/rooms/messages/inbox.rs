@@ -1,6 +1,6 @@
 //! Turns what the rooms deliver into events: who may say what, and what has been heard before.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::history::History;
 use super::outbox::{Outbox, send};
@@ -13,6 +13,9 @@ use crate::rooms::event::{RoomEvent, RoomKind, SendError};
 use crate::rooms::rfc4::{CompressedLayout, Decoder, Message, Recipients, Sender};
 use crate::{Address, Instant, ParcelGrid};
 
+/// Of how many players who have left the lines are remembered.
+const MAX_DEPARTED: usize = 128;
+
 #[derive(Debug, Default)]
 pub(in crate::rooms) struct Inbox {
     pub(in crate::rooms) layout: CompressedLayout,
@@ -21,6 +24,9 @@ pub(in crate::rooms) struct Inbox {
     pub(in crate::rooms) passes_profiles_on: bool,
     /// The players in at least one room.
     peers: BTreeMap<Address, Peer>,
+    /// What those who left last had said, the oldest first. If they or we return at once, the
+    /// slower room may still bring its copy.
+    departed: VecDeque<(Address, History)>,
 }
 
 #[derive(Debug, Default)]
@@ -72,7 +78,13 @@ impl Inbox {
 
     fn join(&mut self, cx: &mut Context, room: RoomKind, sender: Sender) {
         let Some(peer) = sender.player() else { return };
-        let fresh = || Peer { decoder: Decoder::new(self.layout, self.grid), ..Peer::default() };
+        let fresh = || {
+            let earlier = self.departed.iter().position(|(departed, _)| *departed == peer);
+            let lines =
+                earlier.and_then(|index| self.departed.remove(index)).map(|(_, lines)| lines);
+            let decoder = Decoder::new(self.layout, self.grid);
+            Peer { decoder, lines: lines.unwrap_or_default(), ..Peer::default() }
+        };
         self.peers.entry(peer).or_insert_with(fresh).rooms += 1;
         cx.emit(RoomEvent::PeerJoined { room, peer });
     }
@@ -81,7 +93,14 @@ impl Inbox {
         let Some(peer) = sender.player() else { return };
         match self.peers.get_mut(&peer) {
             Some(known) if known.rooms > 1 => known.rooms -= 1,
-            _ => drop(self.peers.remove(&peer)),
+            _ => {
+                let lines = self.peers.remove(&peer).map(|gone| gone.lines);
+                self.departed
+                    .extend(lines.filter(|lines| !lines.is_empty()).map(|lines| (peer, lines)));
+                if self.departed.len() > MAX_DEPARTED {
+                    self.departed.pop_front();
+                }
+            }
         }
         cx.emit(RoomEvent::PeerLeft { room, peer });
     }
