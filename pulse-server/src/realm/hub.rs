@@ -222,6 +222,10 @@ impl Hub {
         let kind = self.sockets[&id].kind.clone();
         if let Some(&member) = self.members.get(&kind).and_then(|members| members.get(&player)) {
             let is_late = self.sockets[&id].opened < self.sockets[&member].opened;
+            if is_late {
+                // A kick in place of the welcome would mean a ban.
+                self.send(id, kind.welcome(player, id, &BTreeMap::new()), Delivery::Reliable);
+            }
             let older = if is_late { id } else { member };
             self.send(older, kind.kick(), Delivery::Reliable);
             self.close(older, "signed in elsewhere");

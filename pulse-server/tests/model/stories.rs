@@ -23,3 +23,19 @@ fn a_proof_that_arrives_late_on_an_abandoned_socket_does_not_end_our_new_session
         assert_eq!(play(0, &script), Ok(()), "after {millis} ms");
     }
 }
+
+#[test]
+fn of_two_devices_whose_sign_ins_cross_the_loser_is_not_told_that_it_is_banned() {
+    // One of these starts the second device between the first one's socket and its proof.
+    for millis in (300..900).step_by(100) {
+        let script = [
+            Device(0, Launch(0, Url(0), Plain)),
+            Device(0, Link(200, 0)),
+            App(0, Pulse(false)),
+            Wait(millis),
+            Device(1, Launch(0, Url(0), Plain)),
+            Wait(2000),
+        ];
+        assert_eq!(play(0, &script), Ok(()), "after {millis} ms");
+    }
+}

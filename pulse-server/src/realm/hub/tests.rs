@@ -154,7 +154,8 @@ fn a_late_proof_on_an_earlier_socket_does_not_replace_a_later_sign_in() {
     [early, late, other].into_iter().for_each(|id| drop(bench.read(id)));
 
     bench.say(early, proof(&guest(9), CHALLENGE));
-    assert_eq!(bench.read(early), (vec![room.kick()], Some("signed in elsewhere")));
+    let welcome = room.welcome(guest(9).address(), early, &BTreeMap::new());
+    assert_eq!(bench.read(early), (vec![welcome, room.kick()], Some("signed in elsewhere")));
     assert_eq!([late, other].map(|id| bench.read(id)), [(vec![], None), (vec![], None)]);
 }
 
