@@ -36,8 +36,8 @@ use pulse_enet::{Waiter, clock};
 use self::bot::{Bot, Stage};
 pub use self::route::Layout;
 use self::route::{Route, STEP};
-pub use self::tally::Report;
 use self::tally::Tally;
+pub use self::tally::{Histogram, Report};
 use crate::Config;
 
 /// Servers allow 32 from one address. Half leaves room for other clients on this machine.

@@ -25,6 +25,18 @@ pub enum Layout {
     Spread,
 }
 
+impl Layout {
+    /// The world x and z around which bot number `bot` of `bots` walks: the middle of a parcel.
+    pub fn centre(self, bot: usize, bots: usize) -> [f32; 2] {
+        let group = if self == Self::Spread { bot / GROUP_SIZE } else { 0 };
+        let side = (bots.max(1).div_ceil(GROUP_SIZE) as f32).sqrt().ceil() as usize;
+        // Rows and columns count 0, 1, -1, 2 and so on, which keeps the first group at the origin.
+        let outward =
+            |n: usize| n.div_ceil(2) as f32 * if n.is_multiple_of(2) { -1.0 } else { 1.0 };
+        [group % side, group / side].map(|n| 8.0 + outward(n) * GROUP_SPACING)
+    }
+}
+
 /// One bot's circle.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Route {
@@ -34,13 +46,7 @@ pub(super) struct Route {
 
 impl Route {
     pub(super) fn new(layout: Layout, bot: usize, bots: usize) -> Self {
-        let group = if layout == Layout::Spread { bot / GROUP_SIZE } else { 0 };
-        let side = (bots.div_ceil(GROUP_SIZE) as f32).sqrt().ceil() as usize;
-        // Rows and columns count 0, 1, -1, 2 and so on, which keeps the first group at the origin.
-        let outward =
-            |n: usize| n.div_ceil(2) as f32 * if n.is_multiple_of(2) { -1.0 } else { 1.0 };
-        let centre = [group % side, group / side].map(|n| 8.0 + outward(n) * GROUP_SPACING);
-        Self { centre, radius: 3.0 + (bot * 13 % 61) as f32 / 10.0 }
+        Self { centre: layout.centre(bot, bots), radius: 3.0 + (bot * 13 % 61) as f32 / 10.0 }
     }
 
     pub(super) fn state(&self, step: usize) -> AvatarState {

@@ -53,22 +53,26 @@ impl Counts {
     }
 }
 
+/// Counts time spans to a tenth of a millisecond. One above ten seconds counts as ten seconds.
 #[derive(Debug)]
-pub(super) struct Histogram(Vec<u64>);
+pub struct Histogram(Vec<u64>);
 
-impl Histogram {
-    fn new() -> Self {
+impl Default for Histogram {
+    fn default() -> Self {
         Self(vec![0; BUCKETS])
     }
+}
 
-    pub(super) fn add(&mut self, span: Duration) {
+impl Histogram {
+    /// Counts one span.
+    pub fn add(&mut self, span: Duration) {
         let bucket = span.as_micros() as usize / BUCKET.as_micros() as usize;
         self.0[bucket.min(BUCKETS - 1)] += 1;
     }
 
-    /// The upper edge of the bucket that holds the percentile.
-    fn percentile(&self, percent: u64) -> Option<Duration> {
-        let rank = (self.0.iter().sum::<u64>() * percent).div_ceil(100).max(1);
+    /// The upper edge of the bucket that holds the percentile, or `None` if nothing was counted.
+    pub fn percentile(&self, percent: u64) -> Option<Duration> {
+        let rank = (self.0.iter().sum::<u64>() * percent.min(100)).div_ceil(100).max(1);
         let mut below = 0;
         let bucket = self.0.iter().position(|count| {
             below += count;
@@ -97,8 +101,8 @@ impl Tally {
             bots: HashMap::new(),
             sent_at: Vec::new(),
             since: (now, Counts::default()),
-            latency: Histogram::new(),
-            lag: Histogram::new(),
+            latency: Histogram::default(),
+            lag: Histogram::default(),
             disconnected: 0,
             failed_attempts: 0,
             last_error: None,
@@ -127,7 +131,8 @@ impl Tally {
     }
 
     pub(super) fn restart(&mut self, now: Instant, counts: Counts) {
-        (self.since, self.latency, self.lag) = ((now, counts), Histogram::new(), Histogram::new());
+        (self.since, self.latency, self.lag) =
+            ((now, counts), Histogram::default(), Histogram::default());
     }
 
     pub(super) fn report(
@@ -161,7 +166,7 @@ mod tests {
 
     #[test]
     fn percentiles_round_up_to_a_tenth_of_a_millisecond() {
-        let mut histogram = Histogram::new();
+        let mut histogram = Histogram::default();
         assert_eq!(histogram.percentile(50), None);
         (1..=99).for_each(|ms| histogram.add(Duration::from_millis(ms)));
         histogram.add(Duration::from_secs(3600));
