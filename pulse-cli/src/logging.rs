@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tracing::Level;
 
-static IS_HUSHED: AtomicBool = AtomicBool::new(false);
+static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 /// Warnings by default; each `-v` adds a level.
 pub(crate) fn init(verbosity: u8) {
     let level = [Level::WARN, Level::INFO, Level::DEBUG].get(usize::from(verbosity)).copied();
     let writer = || -> Box<dyn Write> {
-        if IS_HUSHED.load(Ordering::Relaxed) {
+        if IS_PAUSED.load(Ordering::Relaxed) {
             Box::new(io::sink())
         } else {
             Box::new(io::stderr())
@@ -25,17 +25,17 @@ pub(crate) fn init(verbosity: u8) {
 }
 
 /// While it lives, logs stay off a terminal that a live view has taken over.
-pub(crate) struct Hush(());
+pub(crate) struct LogPause(());
 
-impl Hush {
+impl LogPause {
     pub(crate) fn new() -> Self {
-        IS_HUSHED.store(io::IsTerminal::is_terminal(&io::stderr()), Ordering::Relaxed);
+        IS_PAUSED.store(io::IsTerminal::is_terminal(&io::stderr()), Ordering::Relaxed);
         Self(())
     }
 }
 
-impl Drop for Hush {
+impl Drop for LogPause {
     fn drop(&mut self) {
-        IS_HUSHED.store(false, Ordering::Relaxed);
+        IS_PAUSED.store(false, Ordering::Relaxed);
     }
 }

@@ -1,5 +1,7 @@
 //! The `pulse` program.
 
+mod address;
+mod client;
 mod commands;
 mod failure;
 mod live;
@@ -18,12 +20,13 @@ use crate::failure::{Failure, Outcome};
 use crate::output::Output;
 
 const EXAMPLES: &str = "Examples:
-  pulse demo                                    Bots and you, with nothing to set up
-  pulse serve --http 127.0.0.1:8000             A relay and a local realm
-  pulse join --pulse-server 127.0.0.1:7777 --realm http://127.0.0.1:8000
-  pulse swarm --pulse-server 127.0.0.1:7777 --bots 200 --seconds 10
+  pulse demo                          Bots and you, with nothing to set up
+  pulse serve --http 8000             A relay and a local realm
+  pulse swarm --realm http://127.0.0.1:8000 --bots 5
+  pulse join http://127.0.0.1:8000 --scene plaza --name Ada
+  pulse join 127.0.0.1:7777           Pulse alone
   pulse settings 'decentraland://open?pulse=true&dclenv=zone'
-  pulse cave demo --png walls.png               A render cluster on this machine
+  pulse cave demo --png walls.png     A render cluster on this machine
 
 Exit status: 0 on success, 1 when the job failed, 2 for bad usage or input.";
 
@@ -49,7 +52,7 @@ enum Command {
     Serve(serve::Args),
     /// Join a server or realm as a headless client
     Join(join::Args),
-    /// Load a server with walking bots
+    /// Fill a realm or load a server with walking bots
     Swarm(swarm::Args),
     /// Run a recorded trace through the decoder
     Replay(replay::Args),

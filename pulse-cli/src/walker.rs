@@ -1,6 +1,6 @@
 //! Stands in for a game's character controller: it walks an avatar in straight lines.
 
-use pulse_core::{AvatarState, Client, Instant};
+use pulse_client::{AvatarState, Client, Instant};
 
 pub(crate) struct Walker {
     state: AvatarState,

@@ -1,31 +1,23 @@
 //! A whole world in this process: a relay, a realm and bots, all on real loopback sockets.
 
-mod bot;
+pub(crate) mod bot;
+pub(crate) mod bots;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
-use comms_livekit::RoomDriver;
-use pulse_core::connection::PulseState;
-use pulse_core::profile::Profile;
-use pulse_core::scene::Scope;
-use pulse_core::{Destination, Parcel};
-use pulse_enet::{PulseClient, clock};
+use pulse_client::{Destination, GameClient, Parcel, Scope, clock};
 use pulse_server::realm::LocalRealm;
 use pulse_server::{Config, Server};
 
-use self::bot::Bot;
+use self::bot::{Area, Bot};
+use self::bots::Bots;
+use crate::client;
 use crate::failure::{Failure, Outcome};
 
 const REALM: &str = "demo";
-const BOT_FRAME: Duration = Duration::from_millis(25);
-/// A relay allows 32 handshakes at once from one address.
-const BOTS_DIALLING: usize = 16;
-/// A UDP socket, both ends of three WebSockets, and a request now and then.
-const FILES_PER_BOT: u64 = 10;
 
 /// A scene that covers a rectangle of parcels.
 #[derive(Clone, Debug)]
@@ -66,14 +58,6 @@ pub(crate) struct World {
 impl World {
     /// Without `has_rooms` there is only Pulse: no chat, profiles or scene rooms.
     pub(crate) fn start(bots: usize, has_rooms: bool) -> Outcome<Self> {
-        let needed = FILES_PER_BOT * (bots as u64 + 8);
-        let allowed = rlimit::increase_nofile_limit(needed)?;
-        if allowed < needed {
-            return Err(Failure::job(format!(
-                "{bots} bots need {needed} open files and the system allows {allowed}; \
-                 ask for fewer, or raise `ulimit -n`"
-            )));
-        }
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let relay = Server::bind(any_port, Config::new())?;
         let realm = has_rooms
@@ -83,23 +67,25 @@ impl World {
             realm.as_ref().map_or(REALM.into(), LocalRealm::url).parse().map_err(Failure::job)?;
         let mut world = Self { stop: Arc::default(), bots: None, destination, realm, relay };
 
-        let crowd = (0..bots).map(|number| {
-            let rooms = has_rooms.then(RoomDriver::new).transpose().map_err(Failure::job)?;
-            Ok(Bot::new(number, world.player(&bot::name(number))?, rooms))
-        });
-        let (crowd, stop) = (crowd.collect::<Outcome<_>>()?, Arc::clone(&world.stop));
-        world.bots =
-            Some(thread::Builder::new().name("bots".into()).spawn(move || run_bots(crowd, &stop))?);
+        let mut bots = Bots::new(bots, |number| {
+            // Every third bot keeps to the plaza.
+            let reach = [if number.is_multiple_of(3) { 14.0 } else { 30.0 }, 14.0];
+            let client = world.player(&bot::name(number))?;
+            Ok(Bot::new(number, client, Area { centre: [0.0; 2], reach }))
+        })?;
+        let stop = Arc::clone(&world.stop);
+        world.bots = Some(thread::Builder::new().name("bots".into()).spawn(move || {
+            while !stop.load(Ordering::Relaxed) {
+                bots.run_frame(drop);
+            }
+        })?);
         Ok(world)
     }
 
     /// A guest on the way into this world, with its scenes running. It dials when first polled.
-    pub(crate) fn player(&self, name: &str) -> Outcome<PulseClient> {
-        let mut client =
-            PulseClient::guest(self.relay.local_addr().into(), self.destination.clone())?;
-        let mut profile = Profile::new(name);
-        profile.is_guest = true;
-        client.set_profile(clock::now(), profile).map_err(Failure::job)?;
+    pub(crate) fn player(&self, name: &str) -> Outcome<GameClient> {
+        let relay = self.relay.local_addr().into();
+        let mut client = client::guest(name, &self.destination, Some(&relay))?;
         for plot in plots() {
             client.start_scene(clock::now(), &plot.id, plot.scope());
         }
@@ -108,8 +94,10 @@ impl World {
 
     /// The command with which another terminal joins.
     pub(crate) fn join_command(&self) -> String {
-        let realm = self.realm.as_ref().map_or(REALM.into(), LocalRealm::url);
-        format!("pulse join --pulse-server {} --realm {realm}", self.relay.local_addr())
+        match &self.realm {
+            Some(realm) => format!("pulse join {}", realm.url()),
+            None => format!("pulse join {} --realm {REALM}", self.relay.local_addr()),
+        }
     }
 }
 
@@ -119,19 +107,5 @@ impl Drop for World {
         if let Some(bots) = self.bots.take() {
             let _ = bots.join();
         }
-    }
-}
-
-fn run_bots(mut crowd: Vec<Bot>, stop: &AtomicBool) {
-    let mut awake = 0;
-    while !stop.load(Ordering::Relaxed) {
-        let frame_end = clock::now() + BOT_FRAME;
-        let dialling = crowd[..awake]
-            .iter()
-            .filter(|bot| bot.pulse_state() != PulseState::Established)
-            .count();
-        awake = crowd.len().min(awake + BOTS_DIALLING.saturating_sub(dialling));
-        crowd[..awake].iter_mut().for_each(Bot::step);
-        thread::sleep(frame_end - clock::now());
     }
 }

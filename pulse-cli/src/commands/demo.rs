@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::failure::Outcome;
-use crate::live::{self, Stay};
+use crate::live::{self, PulseChoice, RunOptions};
 use crate::output::Output;
 use crate::stop;
 use crate::world::{self, World};
@@ -21,7 +21,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, output: Output) -> Outcome {
     stop::catch_signals()?;
     let world = World::start(args.bots.into(), true)?;
-    let stay = Stay {
+    let options = RunOptions {
         client: world.player("You")?,
         has_rooms: true,
         spot: [2.0, 2.0],
@@ -30,6 +30,7 @@ pub(crate) fn run(args: Args, output: Output) -> Outcome {
         chat: Vec::new(),
         greeting: Some(format!("From another terminal: {}", world.join_command())),
         is_scriptable: false,
+        pulse_choice: PulseChoice::Named,
     };
-    live::run(stay, output)
+    live::run(options, output)
 }

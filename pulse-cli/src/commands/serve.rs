@@ -14,20 +14,26 @@ use pulse_server::{BanList, Config, Server};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::{Output, note};
-use crate::stop;
+use crate::{address, stop};
 
 /// How often the main thread looks at the stop flag and the ban file.
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 /// Over a million wallets.
 const MAX_BAN_FILE: usize = 64 << 20;
 
+const EXAMPLES: &str = "Examples:
+  pulse serve                         A relay on 127.0.0.1:7777
+  pulse serve --http 8000             Also a realm at http://127.0.0.1:8000
+  pulse serve --bind '[::]:7777' --http '[::]:8000'     For other machines too";
+
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The UDP address to serve on; [::]:7777 serves everyone, over IPv4 and IPv6
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7777")]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7777", value_parser = address::listen)]
     bind: SocketAddr,
-    /// Also serve /health, /metrics and the local realm on this TCP address
-    #[arg(long, value_name = "ADDR")]
+    /// Also serve /health, /metrics and the local realm on this TCP address, such as 8000
+    #[arg(long, value_name = "ADDR", value_parser = address::listen)]
     http: Option<SocketAddr>,
     /// Wallets to turn away, one a line; it is read again whenever it changes
     #[arg(long, value_name = "FILE")]

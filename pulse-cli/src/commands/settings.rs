@@ -1,26 +1,27 @@
 //! `pulse settings`, and the flags that it shares with `pulse join`.
 
-use pulse_core::link::Endpoint;
-use pulse_core::settings::{DclEnv, Deeplink, Flags, PulseRealm, Setting, Settings};
-use pulse_core::text::Escaped;
+use pulse_client::{DclEnv, Deeplink, Endpoint, Escaped, Flags, PulseRealm, Setting, Settings};
 use serde_json::{Map, Value, json};
 
+use crate::address;
 use crate::failure::{Failure, Outcome};
+use crate::live::PulseChoice;
 use crate::output::Output;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
+    /// A deeplink, such as 'decentraland://open?pulse-server=127.0.0.1:7777'
+    #[arg(conflicts_with = "fake_deeplink")]
+    link: Option<String>,
     #[command(flatten)]
     settings: SettingsArgs,
 }
 
-/// A deeplink and the flags that choose transports.
+/// The flags that choose transports.
 #[derive(Debug, clap::Args)]
 pub(crate) struct SettingsArgs {
-    /// A deeplink, such as 'decentraland://open?pulse-server=127.0.0.1:7777'
-    link: Option<String>,
-    /// The same as LINK
-    #[arg(long, value_name = "LINK", conflicts_with = "link")]
+    /// A deeplink, given as a flag
+    #[arg(long, value_name = "LINK")]
     fake_deeplink: Option<String>,
     /// Use Pulse, on Decentraland's public server unless another is named
     #[arg(long)]
@@ -29,9 +30,9 @@ pub(crate) struct SettingsArgs {
     #[arg(long)]
     no_pulse: bool,
     /// Use Pulse on this server [env: PULSE_SERVER]
-    #[arg(long, value_name = "HOST:PORT")]
-    pulse_server: Option<Endpoint>,
-    /// Use Pulse, under this name in place of the realm's [env: PULSE_REALM]
+    #[arg(long, value_name = "HOST:PORT", value_parser = address::pulse_server)]
+    pub(super) pulse_server: Option<Endpoint>,
+    /// Go by this name on Pulse, in place of the realm's [env: PULSE_REALM]
     #[arg(long, value_name = "NAME")]
     pulse_realm: Option<PulseRealm>,
     /// Send movement to the island room as well as to Pulse (the default)
@@ -49,15 +50,33 @@ pub(crate) struct SettingsArgs {
 }
 
 impl SettingsArgs {
-    /// The link, which may also name a realm and a position.
-    pub(crate) fn link(&self) -> Outcome<Option<Deeplink>> {
+    /// The link, given as `argument` or as a flag. It may also name a realm and a position.
+    pub(crate) fn link(&self, argument: Option<&str>) -> Outcome<Deeplink> {
+        if argument.is_some() && self.fake_deeplink.is_some() {
+            return Err(Failure::input("two links were given; leave out --fake-deeplink"));
+        }
         // Parsed here because clap would echo a bad link whole, with any token in it.
-        let text = self.link.as_ref().or(self.fake_deeplink.as_ref());
-        text.map(|text| text.parse()).transpose().map_err(Failure::input)
+        let text = argument.or(self.fake_deeplink.as_deref());
+        Ok(text.map(str::parse).transpose().map_err(Failure::input)?.unwrap_or_default())
+    }
+
+    /// Whether the user has chosen a Pulse server, given what [`Self::settings`] returned.
+    pub(crate) fn pulse_choice(&self, link: &Deeplink, settings: &Settings) -> PulseChoice {
+        let by_link = Settings::default().with_launch_link(link);
+        let is_named = self.pulse
+            || self.pulse_server.is_some()
+            || variable("PULSE_SERVER").is_some_and(|server| !server.is_empty())
+            || by_link.pulse_enabled()
+            || by_link.pending_endpoint().is_some();
+        match (is_named, settings.pulse_enabled()) {
+            (true, _) => PulseChoice::Named,
+            (false, true) => PulseChoice::AwaitingRealm,
+            (false, false) => PulseChoice::Realm,
+        }
     }
 
     /// What the flags, the environment and the link resolve to. Typing a link approves its server.
-    pub(crate) fn settings(&self) -> Outcome<Settings> {
+    pub(crate) fn settings(&self, link: &Deeplink) -> Outcome<Settings> {
         let either = |on: bool, off: bool| (on || off).then_some(!off);
         let mut flags = Flags::default();
         flags.pulse = either(self.pulse, self.no_pulse);
@@ -69,9 +88,9 @@ impl SettingsArgs {
 
         let mut settings = Settings::default()
             .with_flags(flags)
-            .with_environment(|name| std::env::var(name).ok())
+            .with_environment(variable)
             .map_err(Failure::input)?
-            .with_launch_link(&self.link()?.unwrap_or_default());
+            .with_launch_link(link);
         if let Some(endpoint) = settings.pending_endpoint().cloned() {
             settings.approve_endpoint(&endpoint);
         }
@@ -79,9 +98,15 @@ impl SettingsArgs {
     }
 }
 
+/// Reads the environment, where a server is written as it is in a flag.
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?;
+    Some(if name == "PULSE_SERVER" { address::with_host(&value) } else { value })
+}
+
 pub(crate) fn run(args: Args, output: Output) -> Outcome {
-    let link = args.settings.link()?.unwrap_or_default();
-    let settings = args.settings.settings()?;
+    let link = args.settings.link(args.link.as_deref())?;
+    let settings = args.settings.settings(&link)?;
     let from = |setting| settings.source(setting).to_string();
     let rows = [
         ("pulse_enabled", json!(settings.pulse_enabled()), from(Setting::PulseEnabled)),
@@ -115,4 +140,33 @@ pub(crate) fn run(args: Args, output: Output) -> Outcome {
     summary.insert("sources".into(), Value::Object(sources));
     summary.insert("warnings".into(), warnings.into());
     output.emit(&summary, lines.join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        args: Args,
+    }
+
+    #[test]
+    fn a_name_for_pulse_does_not_choose_the_public_server() {
+        for (line, choice) in [
+            ("pulse --dclenv zone", PulseChoice::Realm),
+            ("pulse --pulse-realm side", PulseChoice::AwaitingRealm),
+            ("pulse --pulse-realm side --pulse", PulseChoice::Named),
+            ("pulse --pulse-server 7777 --no-pulse", PulseChoice::Named),
+            ("pulse decentraland://open?pulse=true", PulseChoice::Named),
+        ] {
+            let Args { link, settings: flags } = Command::parse_from(line.split(' ')).args;
+            let link = flags.link(link.as_deref()).expect("the link is good");
+            let settings = flags.settings(&link).expect("the flags are good");
+            assert_eq!(flags.pulse_choice(&link, &settings), choice, "{line}");
+        }
+    }
 }

@@ -1,25 +1,28 @@
-//! The stay as lines, for pipes and scripts.
+//! The run as lines, for pipes and scripts.
 
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
 
-use pulse_core::rooms::rfc4::Chat;
+use pulse_client::Chat;
 
-use super::Player;
+use super::player::Player;
 use crate::failure::Outcome;
-use crate::output::Output;
+use crate::output::{Output, note};
 
 const FRAME: Duration = Duration::from_millis(20);
 
 pub(super) fn run(player: &mut Player, output: Output, is_scriptable: bool) -> Outcome {
     // Reading a terminal would stop a job that runs in the background.
-    let reads_chat = is_scriptable && player.rooms.is_some() && !io::stdin().is_terminal();
+    let reads_chat = is_scriptable && player.has_rooms && !io::stdin().is_terminal();
     let typed = reads_chat.then(read_lines);
-    while let Some(news) = player.step() {
-        for item in news.iter().filter(|_| is_scriptable || !output.json) {
-            output.emit(&item.json, &item.text)?;
+    while let Some(entries) = player.step() {
+        for entry in entries.iter().filter(|_| is_scriptable || !output.json) {
+            match &entry.json {
+                Some(json) => output.emit(json, &entry.text)?,
+                None => note(format_args!("note: {}", entry.text)),
+            }
         }
         if player.unsent_chat.is_empty() {
             player.unsent_chat.extend(typed.iter().flat_map(Receiver::try_recv));

@@ -1,30 +1,32 @@
-//! The stay as a live view: the debug panel, a map and a log.
+//! The run as a live view: the debug panel, a map and a log.
 
 mod draw;
 mod keys;
+mod labels;
+mod log;
 mod map;
+#[cfg(test)]
+mod tests;
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
+use pulse_client::clock;
 use pulse_core::Rng;
-use pulse_core::debug::Tone;
-use pulse_enet::clock;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
-use super::Player;
-use super::news::News;
+use self::log::Log;
+use super::player::Player;
+use super::report::LogEntry;
 use crate::failure::Outcome;
 use crate::logging;
 use crate::world::Plot;
 
 const FRAME: Duration = Duration::from_millis(33);
-const LOG_LINES: usize = 200;
 
 struct View<'a> {
     plots: &'a [Plot],
-    log: VecDeque<(Tone, String)>,
+    log: Log,
     /// The line of chat being typed.
     draft: Option<String>,
     shows_panel: bool,
@@ -35,16 +37,9 @@ struct View<'a> {
 }
 
 pub(super) fn run(player: &mut Player, plots: &[Plot], greeting: Option<String>) -> Outcome {
-    let view = View {
-        plots,
-        log: greeting.map(|text| (Tone::Plain, text)).into_iter().collect(),
-        draft: None,
-        shows_panel: true,
-        map_width: 72.0,
-        rng: Rng::new(1),
-        wants_to_quit: false,
-    };
-    let _quiet = logging::Hush::new();
+    let mut view = View::new(plots);
+    greeting.inspect(|text| view.log.push(LogEntry::hint(text)));
+    let _pause = logging::LogPause::new();
     let outcome = ratatui::try_init()
         .map_err(Into::into)
         .and_then(|mut terminal| view.show(&mut terminal, player));
@@ -52,13 +47,25 @@ pub(super) fn run(player: &mut Player, plots: &[Plot], greeting: Option<String>)
     outcome
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    fn new(plots: &'a [Plot]) -> Self {
+        Self {
+            plots,
+            log: Log::default(),
+            draft: None,
+            shows_panel: true,
+            map_width: 72.0,
+            rng: Rng::new(1),
+            wants_to_quit: false,
+        }
+    }
+
     fn show(mut self, terminal: &mut DefaultTerminal, player: &mut Player) -> Outcome {
         while !self.wants_to_quit
-            && let Some(news) = player.step()
+            && let Some(entries) = player.step()
         {
             let frame_end = clock::now() + FRAME;
-            news.into_iter().for_each(|item| self.note(item));
+            entries.into_iter().for_each(|entry| self.log.push(entry));
             // The client is copied out first, so a slow terminal cannot hold up the link.
             let picture = draw::Picture::take(&player.client.lock(), clock::now());
             terminal.draw(|frame| draw::everything(frame, &self, &picture))?;
@@ -71,12 +78,5 @@ impl View<'_> {
             }
         }
         Ok(())
-    }
-
-    fn note(&mut self, news: News) {
-        if self.log.len() == LOG_LINES {
-            self.log.pop_front();
-        }
-        self.log.push_back((news.tone, news.text));
     }
 }

@@ -1,51 +1,15 @@
 //! `pulse demo` and `pulse join`.
 
-use std::io::{BufRead, BufReader, Lines, Write};
+use std::io::Write;
 use std::net::UdpSocket;
-use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{Serving, finish, pulse};
+use crate::support::{Running, Serving, finish};
 
-/// A `pulse join --json`. Its `--seconds` is the deadline of whatever a test waits for.
-struct Joined {
-    child: Child,
-    lines: Lines<BufReader<ChildStdout>>,
-}
-
-impl Joined {
-    fn start(server: &Serving, flags: &[&str]) -> Self {
-        let mut command =
-            pulse(&["join", "--json", "--seconds", "90", "--pulse-server", &server.udp]);
-        let mut child =
-            command.args(flags).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
-    }
-
-    #[track_caller]
-    fn wait_for(&mut self, key: &str, value: &str) -> Value {
-        let mut lines = self.lines.by_ref().map(|line| line.unwrap().parse::<Value>().unwrap());
-        lines
-            .find(|line| line[key] == value)
-            .unwrap_or_else(|| panic!("no line with {key} = {value}"))
-    }
-
-    /// Sends SIGTERM, and returns the snapshot.
-    #[cfg(unix)]
-    fn stop(mut self) -> Value {
-        std::process::Command::new("kill").arg(self.child.id().to_string()).status().unwrap();
-        let last = self.lines.by_ref().last().unwrap().unwrap();
-        assert_eq!(self.child.wait().unwrap().code(), Some(0));
-        last.parse().unwrap()
-    }
-}
-
-impl Drop for Joined {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+fn join(server: &Serving, flags: &[&str]) -> Running {
+    let args = ["join", "--json", "--seconds", "90", "--pulse-server", &server.udp];
+    Running::start(&[&args, flags].concat())
 }
 
 #[test]
@@ -65,8 +29,8 @@ fn the_demo_ends_established_with_its_bots_on_pulse_and_in_both_rooms() {
 fn after_the_relay_is_killed_and_started_again_a_client_is_back_in_place_and_emoting() {
     let (server, folder) = (Serving::start(&[]), tempfile::tempdir().unwrap());
     let trace = folder.path().join("seen.jsonl");
-    let _dancer = Joined::start(&server, &["--position", "-3,2", "--emote", "dance"]);
-    let mut observer = Joined::start(&server, &["--record", trace.to_str().unwrap()]);
+    let _dancer = join(&server, &["--position", "-3,2", "--emote", "dance"]);
+    let mut observer = join(&server, &["--record", trace.to_str().unwrap()]);
     let dancer = observer.wait_for("event", "emote")["address"].clone();
 
     let address = server.udp.clone();
@@ -85,14 +49,9 @@ fn after_the_relay_is_killed_and_started_again_a_client_is_back_in_place_and_emo
 #[test]
 fn piped_lines_are_chat_and_a_peers_text_cannot_move_the_cursor() {
     let server = Serving::start(&[]);
-    let realm = format!("http://{}", server.http);
-    let mut speaker = Joined::start(&server, &["--realm", &realm, "--name", "Ev\x1b[2Jil"]);
-    let mut listener = pulse(&["join", "--seconds", "90", "--realm", &realm])
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let lines = BufReader::new(listener.stdout.take().unwrap()).lines();
-    let mut listener = Joined { child: listener, lines };
+    let realm = server.url();
+    let mut speaker = join(&server, &["--realm", &realm, "--name", "Ev\x1b[2Jil"]);
+    let mut listener = Running::start(&["join", "--seconds", "90", "--realm", &realm]);
     let mut read_until = |text: &str| {
         listener.lines.by_ref().map(Result::unwrap).find(|line| line.contains(text)).unwrap()
     };
@@ -104,20 +63,57 @@ fn piped_lines_are_chat_and_a_peers_text_cannot_move_the_cursor() {
 
 #[cfg(unix)]
 #[test]
+fn a_peer_that_has_gone_leaves_its_scene_by_name() {
+    let server = Serving::start(&[]);
+    let mut watcher = Running::start(&["join", &server.url(), "--scene", "a", "--seconds", "90"]);
+    let mut read_until = |text: &str| {
+        watcher.lines.by_ref().map(Result::unwrap).find(|line| line.contains(text)).unwrap()
+    };
+    let visitor = join(&server, &["--realm", &server.url(), "--name", "Ada"]);
+    read_until("Ada enters a");
+    visitor.stop();
+    assert!(read_until(" leaves a").ends_with("Ada leaves a"));
+}
+
+#[cfg(unix)]
+#[test]
 fn an_identity_file_is_private_and_a_second_use_of_it_ends_the_first() {
     use std::os::unix::fs::PermissionsExt;
 
     let (server, folder) = (Serving::start(&[]), tempfile::tempdir().unwrap());
     let path = folder.path().join("me.json");
-    let mut first = Joined::start(&server, &["--identity", path.to_str().unwrap()]);
+    let mut first = join(&server, &["--identity", path.to_str().unwrap()]);
     first.wait_for("state", "established");
     assert_eq!(std::fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
 
-    let _second = Joined::start(&server, &["--identity", path.to_str().unwrap()]);
+    let _second = join(&server, &["--identity", path.to_str().unwrap()]);
+    let event = first.wait_for("event", "session_ended");
+    let reason = "this wallet signed in elsewhere";
+    assert_eq!([&event["kind"], &event["reason"]], ["signed_in_elsewhere", reason]);
     let snapshot = first.wait_for("pulse_state", "dead");
+    assert_eq!(snapshot["session_end"], reason);
     assert!(snapshot["pulse_last_disconnect"].as_str().unwrap().contains("code 4"));
     assert_eq!(first.child.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn a_ban_ends_the_session_in_the_rooms_too_and_the_panel_says_why() {
+    let bans = tempfile::NamedTempFile::new().unwrap();
+    let server = Serving::start(&["--ban-file", bans.path().to_str().unwrap()]);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("me.json");
+    let address = pulse_client::identity::load_or_create(&path).unwrap().address();
+    let flags = ["--realm", &server.url(), "--identity", path.to_str().unwrap()];
+    let mut banned = join(&server, &flags);
+    banned.wait_for("state", "established");
+    std::fs::write(&bans, address.to_string()).unwrap();
+    assert_eq!(banned.wait_for("event", "session_ended")["kind"], "banned");
+    assert_eq!(banned.child.wait().unwrap().code(), Some(1));
+
+    let (status, panel, stderr) = finish(&[&["join", "--seconds", "90"], &flags[..]].concat());
+    assert!(panel.contains("DISCONNECTED: this wallet is banned"), "{panel}");
+    assert!(status == Some(1) && stderr.contains("this wallet is banned"), "{stderr}");
 }
 
 #[test]

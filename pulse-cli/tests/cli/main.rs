@@ -1,10 +1,12 @@
 //! The `pulse` program and the drivers, over real sockets on loopback.
 #![allow(clippy::unwrap_used)]
 
+mod addresses;
 mod cave;
 mod clients;
 mod live;
 mod offline;
+mod realm;
 mod replay;
 mod serve;
 mod support;

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use lockstep::StateHasher;
 use lockstep::bundle::{Bundle, Pose};
-use pulse_core::AvatarState;
-use pulse_enet::{PulseClient, clock};
+use pulse_client::{AvatarState, GameClient, clock};
 
 use super::show::FIRST_AVATAR;
 use crate::failure::{Failure, Outcome};
@@ -18,7 +17,7 @@ const BOTS: usize = 24;
 const ARRIVAL_LIMIT: Duration = Duration::from_secs(10);
 
 pub(super) struct Crowd {
-    viewer: PulseClient,
+    viewer: GameClient,
     /// How many avatars the last bundle carried.
     pub(super) carried: usize,
     _world: World,

@@ -1,24 +1,25 @@
 //! Lays the view out for the terminal's size.
 
-use pulse_core::debug::{Snapshot, Tone};
-use pulse_core::text::Escaped;
-use pulse_core::{Client, Instant};
+use pulse_client::{Client, Escaped, Instant, Snapshot, Tone};
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::{Constraint, Direction, Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph};
 
+use super::log::wrap;
 use super::map::Map;
 use super::{View, keys};
 
 /// The adapter line of a local realm, and the borders.
 const PANEL_COLUMNS: u16 = 68;
+/// With fewer columns, the log goes under the map and not beside it.
+const SIDE_BY_SIDE_COLUMNS: u16 = 72;
 
 /// All that one frame shows of the client.
 pub(super) struct Picture {
-    snapshot: Snapshot,
-    map: Map,
+    pub(super) snapshot: Snapshot,
+    pub(super) map: Map,
 }
 
 impl Picture {
@@ -31,8 +32,14 @@ pub(super) fn everything(frame: &mut Frame<'_>, view: &View<'_>, picture: &Pictu
     use Constraint::{Fill, Length};
     let [body, footer] = Layout::vertical([Fill(1), Length(1)]).areas(frame.area());
     let is_wide = body.width >= PANEL_COLUMNS + 34;
-    let most_panel_rows = if is_wide { body.height * 2 / 3 } else { body.height / 2 + 1 };
-    let panel = panel_lines(view, &picture.snapshot, most_panel_rows.saturating_sub(2).into());
+    let (panel_columns, most_panel_rows) = if is_wide {
+        (PANEL_COLUMNS, body.height / 3 * 2)
+    } else {
+        (body.width, (body.height / 2).max(6))
+    };
+    let [columns, rows] =
+        [panel_columns, most_panel_rows].map(|size| size.saturating_sub(2).into());
+    let panel = panel_lines(view, &picture.snapshot, columns, rows);
     let panel_rows = Length((panel.len() as u16 + 2).min(most_panel_rows));
 
     let (panel_area, log_area, map_area) = if is_wide {
@@ -41,14 +48,19 @@ pub(super) fn everything(frame: &mut Frame<'_>, view: &View<'_>, picture: &Pictu
         (panel, log, map)
     } else {
         let [panel, below] = Layout::vertical([panel_rows, Fill(1)]).areas(body);
-        let log_columns = if below.width >= 72 { below.width * 2 / 5 } else { 0 };
-        let [map, log] = Layout::horizontal([Fill(1), Length(log_columns)]).areas(below);
+        let is_side_by_side = below.width >= SIDE_BY_SIDE_COLUMNS;
+        let direction = if is_side_by_side { Direction::Horizontal } else { Direction::Vertical };
+        let [map, log] = Layout::new(direction, [Fill(1), Fill(1)]).areas(below);
         (panel, log, map)
     };
     frame.render_widget(Paragraph::new(panel).block(boxed(" Multiplayer Debug ")), panel_area);
     picture.map.draw(frame, map_area, view);
     draw_log(frame, log_area, view);
-    frame.render_widget(footer_line(view), footer);
+    // The end of a long draft is what is being typed.
+    let line = footer_line(view, &picture.snapshot);
+    let hidden =
+        view.draft.as_ref().map_or(0, |_| line.width().saturating_sub(footer.width.into()));
+    frame.render_widget(Paragraph::new(line).scroll((0, hidden as u16)), footer);
 }
 
 pub(super) fn boxed<'a>(title: impl Into<Line<'a>>) -> Block<'a> {
@@ -56,30 +68,50 @@ pub(super) fn boxed<'a>(title: impl Into<Line<'a>>) -> Block<'a> {
     block.border_style(Color::DarkGray).title(title.into().bold().fg(Color::Reset))
 }
 
-/// As many peers as fit `rows`; collapsed, the Pulse line alone.
-fn panel_lines(view: &View<'_>, snapshot: &Snapshot, rows: usize) -> Vec<Line<'static>> {
-    let without_peers = snapshot.panel_with_rows(0).len();
-    let mut lines = snapshot.panel_with_rows(rows.saturating_sub(without_peers));
-    if !view.shows_panel || lines.len() > rows {
-        lines.retain(|line| {
-            ["Pulse:", "Peers:"].iter().any(|start| line.to_string().starts_with(start))
-        });
-    }
-    let span = |(tone, text): (Tone, &str)| Span::styled(text.to_owned(), style(tone));
-    lines.iter().map(|line| line.spans().map(span).collect()).collect()
+/// As many peers as fit `rows`. Collapsed, it keeps Pulse, the count and why the session ended.
+fn panel_lines(
+    view: &View<'_>,
+    snapshot: &Snapshot,
+    columns: usize,
+    rows: usize,
+) -> Vec<Line<'static>> {
+    let render = |peers: usize, is_collapsed: bool| {
+        let mut lines = Vec::new();
+        for line in snapshot.panel_with_rows(peers) {
+            let text = line.to_string();
+            if text.starts_with("DISCONNECTED:") {
+                let wrapped = wrap(&text, columns).into_iter();
+                lines.extend(wrapped.map(|row| Line::styled(row, style(Tone::Bad))));
+            } else if !is_collapsed || text.starts_with("Pulse:") || text.starts_with("Peers:") {
+                let span = |(tone, text): (Tone, &str)| Span::styled(text.to_owned(), style(tone));
+                lines.push(line.spans().map(span).collect());
+            }
+        }
+        lines
+    };
+    // The last of these says how many peers are left out, and may be cut off.
+    let without_peers = render(0, false).len();
+    let needed = without_peers - usize::from(!snapshot.peers.is_empty());
+    let is_collapsed = !view.shows_panel || needed > rows;
+    let all_fit = needed + snapshot.peers.len() <= rows;
+    render(rows.saturating_sub(if all_fit { needed } else { without_peers }), is_collapsed)
 }
 
 fn draw_log(frame: &mut Frame<'_>, area: Rect, view: &View<'_>) {
-    let hidden = view.log.len().saturating_sub(area.height.saturating_sub(2).into());
-    let lines =
-        view.log.iter().skip(hidden).map(|(tone, text)| Line::styled(text.as_str(), style(*tone)));
-    frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()).block(boxed(" Events ")), area);
+    let block = boxed(" Events ");
+    let inner = block.inner(area);
+    let rows = view.log.rows(inner.width.into(), inner.height.into());
+    let lines: Vec<_> =
+        rows.into_iter().map(|(tone, text)| Line::styled(text, style(tone))).collect();
+    frame.render_widget(Paragraph::new(lines).block(block), area);
 }
 
-fn footer_line(view: &View<'_>) -> Line<'static> {
+fn footer_line(view: &View<'_>, snapshot: &Snapshot) -> Line<'static> {
+    let help: &[_] =
+        if snapshot.session_end.is_empty() { &keys::HELP } else { &keys::HELP_WHEN_ENDED };
     match &view.draft {
         Some(draft) => Line::from(vec![" say: ".bold(), format!("{}▏", Escaped(draft)).into()]),
-        None => (keys::HELP.iter())
+        None => (help.iter())
             .flat_map(|(key, action)| {
                 [format!(" {key} ").bold(), format!("{action} ").fg(Color::Gray)]
             })

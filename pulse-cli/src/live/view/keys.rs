@@ -1,12 +1,12 @@
 //! What the keys do.
 
-use pulse_core::settings::{Setting, Source, Switch};
-use pulse_core::{Client, Emote};
-use pulse_enet::clock;
+use pulse_client::{Client, Emote, Switch, clock};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::View;
-use crate::live::Player;
+use crate::client::approval_hint;
+use crate::live::PulseChoice;
+use crate::live::player::{Player, has_realms_server};
 
 /// Most useful first, since a narrow terminal shows only the start.
 pub(super) const HELP: [(&str, &str); 10] = [
@@ -21,6 +21,9 @@ pub(super) const HELP: [(&str, &str); 10] = [
     ("m", "panel"),
     ("+ -", "zoom"),
 ];
+
+/// What can be done once a server has ended the session.
+pub(super) const HELP_WHEN_ENDED: [(&str, &str); 2] = [("q", "quit"), ("r", "reconnect")];
 
 /// Terminals report no key release, so a press walks this many metres and repeats extend it.
 const STRIDE: f32 = 1.5;
@@ -49,7 +52,7 @@ impl View<'_> {
                 if let Some(text) = self.draft.take().filter(|text| !text.trim().is_empty()) {
                     let now = clock::now();
                     let outcome = player.client.lock().send_chat(now, &text);
-                    self.note(player.reporter.own_chat(now, &text, outcome));
+                    self.log.push(player.reporter.own_chat(now, &text, outcome));
                 }
             }
             _ => {}
@@ -87,13 +90,11 @@ impl View<'_> {
                 let spot = [x + east * TELEPORT_DISTANCE, z + north * TELEPORT_DISTANCE];
                 player.walker.teleport(now, spot, &mut client);
             }
-            KeyCode::Char('p') => match pulse_toggle(&client) {
-                Some(switch) => client.switch(now, switch),
-                None => self.note(player.reporter.problem(
-                    now,
-                    "no Pulse server was named; start with --pulse-server or --pulse",
-                )),
+            KeyCode::Char('p') => match pulse_toggle(&client, player.pulse_choice) {
+                Ok(switch) => client.switch(now, switch),
+                Err(cause) => self.log.push(player.reporter.problem(now, &cause)),
             },
+            KeyCode::Char('r') if client.session_end().is_some() => client.reclaim_session(now),
             KeyCode::Char('c') => client.switch(now, Switch::DualChannel(!dual_channel)),
             KeyCode::Char('l') => client.switch(now, Switch::LiveKit(!livekit)),
             KeyCode::Char('m') => self.shows_panel ^= true,
@@ -104,17 +105,13 @@ impl View<'_> {
     }
 }
 
-/// A key press alone never dials the public server.
-fn pulse_toggle(client: &Client) -> Option<Switch> {
-    let settings = client.settings();
-    let was_chosen =
-        [Setting::PulseEndpoint, Setting::PulseEnabled].map(|setting| settings.source(setting));
-    if settings.pulse_enabled()
-        || was_chosen[0] != Source::Default
-        || was_chosen[1] == Source::Runtime
-    {
-        Some(Switch::Pulse(!settings.pulse_enabled()))
-    } else {
-        client.rooms().realm()?.pulse_endpoint().cloned().map(Switch::PulseServer)
+/// A key press alone never dials a host that the user has not named.
+fn pulse_toggle(client: &Client, choice: PulseChoice) -> Result<Switch, String> {
+    if choice == PulseChoice::Named || has_realms_server(client) {
+        return Ok(Switch::Pulse(!client.settings().pulse_enabled()));
     }
+    Err(match client.rooms().realm().and_then(|realm| realm.pulse_endpoint()) {
+        Some(server) => approval_hint(server),
+        None => "no Pulse server was named; start with --pulse-server or --pulse".into(),
+    })
 }

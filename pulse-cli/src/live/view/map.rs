@@ -1,9 +1,6 @@
 //! The world from above, north up, centred on our avatar.
 
-use pulse_core::motion::Locomotion;
-use pulse_core::roster::Source;
-use pulse_core::text::Escaped;
-use pulse_core::{AvatarState, Client, Instant, Parcel};
+use pulse_client::{AvatarState, Client, Escaped, Instant, Locomotion, Parcel, Source};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style, Stylize};
@@ -13,27 +10,28 @@ use ratatui::widgets::canvas::{Canvas, Context, Rectangle};
 
 use super::View;
 use super::draw::boxed;
+use super::labels::Labels;
 use crate::world::Plot;
 
 const ARROWS: [char; 8] = ['↑', '↗', '→', '↘', '↓', '↙', '←', '↖'];
-/// With more avatars than one for this many cells, names would hide each other.
-const CELLS_PER_NAME: usize = 60;
+/// From this width on, a scene's name is set off from its outline.
+const ROOMY_COLUMNS: u16 = 60;
 const ON_PULSE: Color = Color::Cyan;
 const IN_ROOMS: Color = Color::Magenta;
 
 pub(super) struct Map {
-    /// We come last, so that nobody covers us.
-    figures: Vec<Figure>,
+    /// We come first, since the first to want a cell gets it.
+    pub(super) figures: Vec<Figure>,
     centre: [f32; 2],
     current_scene: Option<String>,
 }
 
-struct Figure {
-    state: AvatarState,
-    is_idle: bool,
-    name: String,
-    emote: Option<String>,
-    style: Style,
+pub(super) struct Figure {
+    pub(super) state: AvatarState,
+    pub(super) is_idle: bool,
+    pub(super) name: String,
+    pub(super) emote: Option<String>,
+    pub(super) style: Style,
 }
 
 impl Map {
@@ -69,7 +67,7 @@ impl Map {
             style: Style::new().green().bold(),
         };
         Self {
-            figures: others.chain([us]).collect(),
+            figures: [us].into_iter().chain(others).collect(),
             centre: [state.position[0], state.position[2]],
             current_scene: client.scenes().current().map(|scene| scene.id.to_owned()),
         }
@@ -88,42 +86,55 @@ impl Map {
             half_width * 2.0 * f64::from(inner.height) / f64::from(inner.width.max(1));
         let (x, z) = (f64::from(x), f64::from(z));
         let bounds = [[x - half_width, x + half_width], [z - half_height, z + half_height]];
-        let shows_names = self.figures.len() * CELLS_PER_NAME <= inner.area() as usize;
 
+        // The current scene comes last, so that a shared edge has its colour.
+        let is_current = |plot: &Plot| self.current_scene.as_ref() == Some(&plot.id);
+        let mut plots: Vec<_> = view.plots.iter().collect();
+        plots.sort_by_key(|plot| is_current(plot));
+        let color =
+            |plot: &Plot| if is_current(plot) { Color::Yellow } else { Color::Indexed(242) };
         let canvas = Canvas::default().block(block).marker(Marker::Braille);
         let canvas = canvas.x_bounds(bounds[0]).y_bounds(bounds[1]).paint(|context| {
             draw_parcel_corners(context, bounds);
-            let is_current = |plot: &&Plot| self.current_scene.as_ref() == Some(&plot.id);
-            for plot in view.plots.iter().filter(|plot| !is_current(plot)) {
-                draw_plot(context, plot, Color::Indexed(242));
-            }
-            view.plots
-                .iter()
-                .filter(is_current)
-                .for_each(|plot| draw_plot(context, plot, Color::Yellow));
-            for (index, figure) in self.figures.iter().enumerate() {
-                figure.draw(context, shows_names || index + 1 == self.figures.len());
-            }
+            plots.iter().for_each(|plot| draw_plot(context, plot, color(plot)));
         });
         frame.render_widget(canvas, area);
+
+        // Every mark is placed before any name, so that a name never hides an avatar.
+        let mut labels = Labels::new(frame.buffer_mut(), inner, bounds);
+        let marked: Vec<_> = (self.figures.iter())
+            .filter_map(|figure| {
+                let [x, _, z] = figure.state.position;
+                let cell = labels.cell([x, z])?;
+                labels.mark(cell, figure.mark(), figure.style).then_some((cell, figure))
+            })
+            .collect();
+        for (cell, figure) in marked {
+            let with_emote =
+                figure.emote.as_ref().map(|emote| format!("{} ({emote})", figure.name));
+            if !with_emote.is_some_and(|text| labels.name(cell, &text, figure.style)) {
+                labels.name(cell, &figure.name, figure.style);
+            }
+        }
+        for plot in plots.iter().rev() {
+            let corner = [plot.south_west.origin()[0], plot.north_east.origin()[1] + Parcel::SIZE];
+            if let Some(cell) = labels.cell(corner) {
+                let margin = if inner.width < ROOMY_COLUMNS { "" } else { " " };
+                let name = format!("{margin}{}{margin}", Escaped(&plot.id));
+                labels.name(cell, &name, color(plot).into());
+            }
+        }
     }
 }
 
 impl Figure {
-    fn draw(&self, context: &mut Context<'_>, shows_name: bool) {
+    fn mark(&self) -> char {
         let heading = (self.state.yaw.rem_euclid(360.0) / 45.0).round() as usize % ARROWS.len();
-        let glyph = match (&self.emote, self.is_idle) {
+        match (&self.emote, self.is_idle) {
             (Some(_), _) => '♪',
             (None, true) => '●',
             (None, false) => ARROWS[heading],
-        };
-        let label = match (&self.emote, shows_name) {
-            (_, false) => glyph.to_string(),
-            (None, true) => format!("{glyph}{}", self.name),
-            (Some(emote), true) => format!("{glyph}{} ({emote})", self.name),
-        };
-        let [x, _, z] = self.state.position;
-        context.print(x.into(), z.into(), Line::styled(label, self.style));
+        }
     }
 }
 
@@ -141,5 +152,4 @@ fn draw_plot(context: &mut Context<'_>, plot: &Plot, color: Color) {
     let [x, y] = plot.south_west.origin().map(f64::from);
     let [east, north] = plot.north_east.origin().map(|metres| f64::from(metres + Parcel::SIZE));
     context.draw(&Rectangle { x, y, width: east - x, height: north - y, color });
-    context.print(x + 1.5, north, Line::styled(format!(" {} ", Escaped(&plot.id)), color));
 }

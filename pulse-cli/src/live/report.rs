@@ -2,25 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use pulse_core::connection::PulseState;
-use pulse_core::debug::Tone;
-use pulse_core::rooms::{Part, RoomEvent, RoomKind, SendError};
-use pulse_core::roster::{PeerEvent, Source};
-use pulse_core::scene::SceneEvent;
-use pulse_core::text::Escaped;
-use pulse_core::{Address, Client, Event, Instant};
+use pulse_client::{
+    Address, Client, Escaped, Event, Instant, Part, PeerEvent, PulseState, RoomEvent, RoomKind,
+    SceneEvent, SendError, SessionEnd, Source, Tone,
+};
 use serde_json::{Value, json};
 
-pub(super) struct News {
-    pub(super) json: Value,
-    /// Escaped, and stamped with the seconds since the start.
+use crate::client::approval_hint;
+
+pub(super) struct LogEntry {
+    /// `None` for a hint, which is for people only.
+    pub(super) json: Option<Value>,
+    /// Escaped and, unless it is a hint, stamped with the seconds since the start.
     pub(super) text: String,
     pub(super) tone: Tone,
+    pub(super) is_chat: bool,
+}
+
+impl LogEntry {
+    pub(super) fn hint(text: &str) -> Self {
+        Self { json: None, text: Escaped(text).to_string(), tone: Tone::Plain, is_chat: false }
+    }
 }
 
 pub(super) struct Reporter {
     start: Instant,
-    /// Kept until the leave, by when the client has forgotten the peer.
+    /// Kept until the last event about a peer, by when the client has forgotten it.
     names: BTreeMap<Address, String>,
     pulse_state: Option<PulseState>,
 }
@@ -32,18 +39,28 @@ impl Reporter {
         Self { start, names: BTreeMap::new(), pulse_state: None }
     }
 
-    pub(super) fn collect(&mut self, now: Instant, client: &mut Client) -> Vec<News> {
-        let mut items = Vec::new();
-        while let Some(event) = client.poll_event() {
-            items.extend(self.describe(event, client));
-        }
+    pub(super) fn event(
+        &mut self,
+        now: Instant,
+        event: Event,
+        client: &Client,
+    ) -> Option<LogEntry> {
+        self.describe(event, client).map(|item| self.stamp(now, item))
+    }
+
+    /// Call this once every waiting event has been described.
+    pub(super) fn forget_departed(&mut self, client: &Client) {
+        self.names.retain(|&address, _| client.peer(address).is_some());
+    }
+
+    /// The state of Pulse, if it has changed.
+    pub(super) fn pulse_state(&mut self, now: Instant, client: &Client) -> Option<LogEntry> {
         let state = client.session().connection().state();
-        if self.pulse_state.replace(state) != Some(state) {
+        (self.pulse_state.replace(state) != Some(state)).then(|| {
             let tone = if state == PulseState::Established { Tone::Good } else { Tone::Muted };
             let json = json!({"event": "pulse_state", "state": state});
-            items.push((json, format!("Pulse: {state}"), tone));
-        }
-        items.into_iter().map(|item| self.stamp(now, item)).collect()
+            self.stamp(now, (json, format!("Pulse: {state}"), tone))
+        })
     }
 
     pub(super) fn own_chat(
@@ -51,7 +68,7 @@ impl Reporter {
         now: Instant,
         text: &str,
         outcome: Result<(), SendError>,
-    ) -> News {
+    ) -> LogEntry {
         match outcome {
             Ok(()) => self.stamp(
                 now,
@@ -61,14 +78,19 @@ impl Reporter {
         }
     }
 
-    pub(super) fn problem(&self, now: Instant, text: &str) -> News {
+    pub(super) fn problem(&self, now: Instant, text: &str) -> LogEntry {
         self.stamp(now, failure("error", text.into()))
     }
 
-    fn stamp(&self, now: Instant, (mut json, text, tone): Item) -> News {
+    fn stamp(&self, now: Instant, (mut json, text, tone): Item) -> LogEntry {
         let elapsed = now - self.start;
         json["ms"] = (elapsed.as_millis() as u64).into();
-        News { json, text: format!("{:6.1}s {}", elapsed.as_secs_f32(), Escaped(&text)), tone }
+        LogEntry {
+            is_chat: json["event"] == "chat" || json["event"] == "chat_sent",
+            json: Some(json),
+            text: format!("{:6.1}s {}", elapsed.as_secs_f32(), Escaped(&text)),
+            tone,
+        }
     }
 
     fn name(&self, address: Address) -> String {
@@ -78,7 +100,7 @@ impl Reporter {
     fn describe(&mut self, event: Event, client: &Client) -> Option<Item> {
         Some(match event {
             Event::Peer(event) => return self.describe_peer(event, client),
-            Event::Room(event) => return describe_room(event, client),
+            Event::Room(event) => return describe_room(event),
             Event::Scene(event) => return self.describe_scene(event),
             Event::Chat(address, chat) => (
                 json!({"event": "chat", "address": address, "text": chat.text()}),
@@ -86,6 +108,14 @@ impl Reporter {
                 Tone::Plain,
             ),
             Event::PulseLost(loss) => failure("pulse_lost", format!("Pulse link lost: {loss}")),
+            Event::SessionEnded(end) => describe_session_end(&end),
+            Event::ApprovalNeeded(server) => {
+                let text = approval_hint(&server);
+                let endpoint = server.to_string();
+                let json =
+                    json!({"event": "approval_needed", "endpoint": endpoint, "reason": text});
+                (json, text, Tone::Warning)
+            }
             Event::Overflow(lost) => failure("overflow", format!("{lost} events were not shown")),
             _ => return None,
         })
@@ -129,9 +159,6 @@ impl Reporter {
         };
         json["address"] = json!(address);
         let text = format!("{} {what}", self.name(address));
-        if client.peer(address).is_none() {
-            self.names.remove(&address);
-        }
         Some((json, text, Tone::Muted))
     }
 
@@ -154,19 +181,12 @@ impl Reporter {
     }
 }
 
-fn describe_room(event: RoomEvent, client: &Client) -> Option<Item> {
+fn describe_room(event: RoomEvent) -> Option<Item> {
     let room_name = |room| if room == RoomKind::Scene { "scene room" } else { "realm room" };
     Some(match event {
         RoomEvent::RealmKnown(realm) => {
-            let offer = realm.pulse_endpoint().filter(|_| !client.settings().pulse_enabled());
-            let hint = offer.map_or(String::new(), |endpoint| {
-                format!(" (it offers --pulse-server {endpoint})")
-            });
-            (
-                json!({"event": "realm", "name": realm.name()}),
-                format!("realm {}{hint}", realm.name()),
-                Tone::Muted,
-            )
+            let name = realm.name();
+            (json!({"event": "realm", "name": name}), format!("realm {name}"), Tone::Muted)
         }
         RoomEvent::State { room, state, .. } => (
             json!({"event": "room_state", "room": room_name(room).replace(" room", ""), "state": state}),
@@ -186,6 +206,28 @@ fn describe_room(event: RoomEvent, client: &Client) -> Option<Item> {
     })
 }
 
+fn describe_session_end(end: &SessionEnd) -> Item {
+    let kind = match end {
+        SessionEnd::SignedInElsewhere => "signed_in_elsewhere",
+        SessionEnd::Banned => "banned",
+        _ => "kicked",
+    };
+    let json = json!({"event": "session_ended", "kind": kind, "reason": end.to_string()});
+    (json, format!("disconnected: {end}"), Tone::Bad)
+}
+
 fn failure(kind: &str, text: String) -> Item {
     (json!({"event": kind, "reason": text}), text, Tone::Bad)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kick_carries_the_servers_words() {
+        let (json, ..) = describe_session_end(&SessionEnd::Kicked("closing time".into()));
+        let reason = "sent away by the server: closing time";
+        assert_eq!(json, json!({"event": "session_ended", "kind": "kicked", "reason": reason}));
+    }
 }
