@@ -78,8 +78,19 @@ impl Client {
 
     /// Takes what the Pulse transport reports.
     pub fn handle_link(&mut self, now: Instant, link: LinkId, input: LinkInput<'_>) {
-        self.session.handle_link(now, link, input);
-        self.route(now);
+        let mut has_news = false;
+        let is_delta = self.session.handle_plain_delta(now, link, input, |update| {
+            let moved = self.roster.handle_update(now, update);
+            has_news =
+                moved.is_some_and(|peer| self.scene_feed.handle_move(peer, &mut self.scenes));
+        });
+        if !is_delta {
+            self.session.handle_link(now, link, input);
+        }
+        if !is_delta || has_news || self.roster.has_events() || self.session.decoder().has_events()
+        {
+            self.route(now);
+        }
     }
 
     /// The next thing for the Pulse transport to do.

@@ -272,6 +272,11 @@ impl Connection {
         (!is_down).then_some(LinkId::new(self.links))
     }
 
+    #[inline]
+    pub(crate) fn is_established_on(&self, link: LinkId) -> bool {
+        matches!(self.phase, Phase::Established) && link == LinkId::new(self.links)
+    }
+
     /// Where the connection stands.
     pub fn state(&self) -> PulseState {
         match self.phase {

@@ -100,6 +100,32 @@ impl Decoder {
         self.handle_general(now, delivery, bytes).inspect_err(|_| self.stats.skipped += 1)
     }
 
+    /// Takes an unreliable message if it is a plain delta, and returns whether it was. The update
+    /// goes straight to `on_update` instead of through the queue, so that must be empty.
+    #[inline(always)]
+    pub(crate) fn handle_plain_delta(
+        &mut self,
+        now: Instant,
+        bytes: &[u8],
+        on_update: impl FnOnce(&mut Update),
+    ) -> bool {
+        let take = |delta: &FlatDelta| {
+            let grid = self.grid;
+            if let Some((subject, _, cause)) = self.merge_delta(now, Delivery::Unreliable, delta)
+                && let Some(update) = &mut subject.update(cause, &grid)
+            {
+                on_update(update);
+            }
+        };
+        FlatDelta::parse_with(bytes, take).is_some()
+    }
+
+    /// Whether any event waits to be polled.
+    #[inline]
+    pub(crate) fn has_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
     /// Tells the decoder the link's round trip, which paces its retries.
     pub fn handle_round_trip(&mut self, round_trip: Duration) {
         self.repairs.round_trip = round_trip;
@@ -152,23 +178,37 @@ impl Decoder {
 
     #[inline(always)]
     fn handle_delta(&mut self, now: Instant, delivery: Delivery, delta: &FlatDelta) {
+        if let Some((subject, events, cause)) = self.merge_delta(now, delivery, delta) {
+            subject.queue_update(cause, events);
+        }
+    }
+
+    /// Applies a delta. If that changed a subject in view, returns it, the queue and the cause.
+    #[inline(always)]
+    fn merge_delta(
+        &mut self,
+        now: Instant,
+        delivery: Delivery,
+        delta: &FlatDelta,
+    ) -> Option<(&mut Subject, &mut VecDeque<Queued>, Cause)> {
         self.stats.deltas += 1;
         let Some(subject) = self.subjects.get_mut(delta.subject_id()) else {
             self.stats.for_unknown_subjects += 1;
-            return self.repairs.note_orphan(delta.subject_id(), delta.new_seq());
+            self.repairs.note_orphan(delta.subject_id(), delta.new_seq());
+            return None;
         };
         let was_exact = subject.is_exact();
         let Some(cause) = subject.apply_delta(now, delivery, delta, &self.grid) else {
             self.stats.stale += 1;
-            return;
+            return None;
         };
         self.stats.gaps += u64::from(was_exact && !subject.is_exact());
-        if subject.showing.is_some() {
-            self.repairs.watch(subject);
-            subject.queue_update(cause, &mut self.events);
-        } else {
+        if subject.showing.is_none() {
             self.handle_hidden_delta(now, delta.subject_id());
+            return None;
         }
+        self.repairs.watch(subject);
+        Some((self.subjects.get_mut(delta.subject_id())?, &mut self.events, cause))
     }
 
     #[inline(never)]

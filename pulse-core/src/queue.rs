@@ -24,6 +24,11 @@ impl<T, const CAPACITY: usize> EventQueue<T, CAPACITY> {
         self.events.push_back(event);
     }
 
+    #[cfg(feature = "client")]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.events.is_empty()
+    }
+
     /// The next event, or in its place `overflow` of how many were lost before it.
     pub(crate) fn pop(&mut self, overflow: impl FnOnce(u64) -> T) -> Option<T> {
         match std::mem::take(&mut self.lost) {

@@ -131,6 +131,11 @@ impl Roster {
         self.events.pop(PeerEvent::Overflow)
     }
 
+    #[inline]
+    pub(crate) fn has_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
     /// Every peer, in the order of addresses.
     #[inline]
     pub fn peers(&self) -> impl ExactSizeIterator<Item = &Peer> {

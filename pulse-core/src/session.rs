@@ -29,7 +29,7 @@ use pulse_quant::ParcelGrid;
 use self::listener::Listener;
 pub use self::listener::{AreaError, ListenerArea};
 use crate::connection::{Connection, ConnectionEvent, Loss};
-use crate::decoder::{DecodeError, Decoder, DecoderEvent};
+use crate::decoder::{DecodeError, Decoder, DecoderEvent, Update};
 use crate::identity::{AuthChain, SignError, Ticket};
 use crate::link::{Delivery, Endpoint, LinkCommand, LinkId, LinkInput};
 use crate::outbound::{EmoteIdError, NonFiniteError, Outbound, Playback};
@@ -64,6 +64,14 @@ pub struct Traffic {
     pub packets_received: u64,
     /// Their bytes.
     pub bytes_received: u64,
+}
+
+impl Traffic {
+    #[inline]
+    fn note_received(&mut self, bytes: &[u8]) {
+        self.packets_received += 1;
+        self.bytes_received += bytes.len() as u64;
+    }
 }
 
 /// One player's or one scene listener's stay on a Pulse server.
@@ -213,6 +221,28 @@ impl Session {
         self.route(now);
     }
 
+    /// The short way for what nearly every input is: an unreliable delta on an established link,
+    /// with no event waiting. Returns `false` for any other, which needs [`Self::handle_link`].
+    #[inline(always)]
+    pub(crate) fn handle_plain_delta(
+        &mut self,
+        now: Instant,
+        link: LinkId,
+        input: LinkInput<'_>,
+        on_update: impl FnOnce(&mut Update),
+    ) -> bool {
+        let LinkInput::Message { delivery: Delivery::Unreliable, bytes } = input else {
+            return false;
+        };
+        let is_taken = self.connection.is_established_on(link)
+            && !self.decoder.has_events()
+            && self.decoder.handle_plain_delta(now, bytes, on_update);
+        if is_taken {
+            self.traffic.note_received(bytes);
+        }
+        is_taken
+    }
+
     /// See [`Connection::handle_signature`].
     pub fn handle_signature(
         &mut self,
@@ -291,8 +321,7 @@ impl Session {
     }
 
     fn decode(&mut self, now: Instant, link: LinkId, delivery: Delivery, bytes: &[u8]) {
-        self.traffic.packets_received += 1;
-        self.traffic.bytes_received += bytes.len() as u64;
+        self.traffic.note_received(bytes);
         match self.decoder.handle_message(now, delivery, bytes) {
             Ok(()) => {}
             // Skipping it might lose a join for good; a new link brings every join again.

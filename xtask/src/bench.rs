@@ -17,7 +17,12 @@ const BENCHMARKS: [Benchmark; 3] = [
     Benchmark {
         package: "pulse-core",
         name: "inbound",
-        targets: &[("inbound_vs_prost", 0.5), ("inbound_allocations", 0.0)],
+        targets: &[
+            ("inbound_vs_prost", 0.5),
+            ("inbound_allocations", 0.0),
+            ("client_vs_prost", 1.5),
+            ("frame_vs_prost", 5.0),
+        ],
     },
     Benchmark {
         package: "pulse-server",
@@ -88,7 +93,8 @@ mod tests {
 
     #[test]
     fn the_last_line_is_held_against_the_targets() {
-        let output = "warming up\n{\"inbound_vs_prost\":0.61,\"inbound_allocations\":0,\"ns\":9}\n";
+        let figures = r#""inbound_vs_prost":0.61,"inbound_allocations":0,"client_vs_prost":1"#;
+        let output = &format!("warming up\n{{{figures},\"frame_vs_prost\":4,\"ns\":9}}\n");
         let rows: Vec<_> = BENCHMARKS[0].read(output).unwrap().iter().map(Figure::row).collect();
         assert_eq!(rows[0], "inbound_vs_prost          0.610    0.500  MISSED");
         assert_eq!(rows[1], "inbound_allocations       0.000    0.000  met");

@@ -133,7 +133,6 @@ impl Profiles {
         origin: Origin,
     ) -> Option<Arc<Profile>> {
         if !self.entries.contains_key(&address) {
-            self.entries.insert(address, Entry::default());
             self.keep_absent(address);
         }
         let entry = self.entries.get_mut(&address)?;

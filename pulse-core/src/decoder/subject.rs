@@ -224,10 +224,16 @@ impl Subject {
 
     #[inline(always)]
     pub(super) fn take_update(&mut self, grid: &ParcelGrid) -> Option<Update> {
+        let cause = self.unread.take()?;
+        self.update(cause, grid)
+    }
+
+    #[inline(always)]
+    pub(super) fn update(&self, cause: Cause, grid: &ParcelGrid) -> Option<Update> {
         let is_top =
             |field: usize| self.latest.codes.0[field] == PlayerState::POSITION_X.max_code();
         Some(Update {
-            cause: self.unread.take()?,
+            cause,
             subject_id: self.id,
             is_on_far_edge: [is_top(FlatDelta::POSITION_X), is_top(FlatDelta::POSITION_Z)],
             wallet: self.wallet,
