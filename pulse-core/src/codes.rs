@@ -125,6 +125,7 @@ impl Codes {
     }
 
     /// How far a true position may lie from a dequantized one on each axis: half a step.
+    #[inline]
     pub fn position_precision() -> [f32; 3] {
         [Wire::POSITION_X, Wire::POSITION_Y, Wire::POSITION_Z].map(|axis| axis.step() / 2.0)
     }

@@ -110,12 +110,11 @@ impl Decoder {
         on_update: impl FnOnce(&mut Update),
     ) -> bool {
         let take = |delta: &FlatDelta| {
-            let grid = self.grid;
-            if let Some((subject, _, cause)) = self.merge_delta(now, Delivery::Unreliable, delta)
-                && let Some(update) = &mut subject.update(cause, &grid)
-            {
-                on_update(update);
-            }
+            self.merge_delta(now, Delivery::Unreliable, delta, |subject, cause, grid, _| {
+                if let Some(update) = &mut subject.update(cause, grid) {
+                    on_update(update);
+                }
+            });
         };
         FlatDelta::parse_with(bytes, take).is_some()
     }
@@ -178,37 +177,37 @@ impl Decoder {
 
     #[inline(always)]
     fn handle_delta(&mut self, now: Instant, delivery: Delivery, delta: &FlatDelta) {
-        if let Some((subject, events, cause)) = self.merge_delta(now, delivery, delta) {
+        self.merge_delta(now, delivery, delta, |subject, cause, _, events| {
             subject.queue_update(cause, events);
-        }
+        });
     }
 
-    /// Applies a delta. If that changed a subject in view, returns it, the queue and the cause.
+    /// Applies a delta, and calls `on_change` if that changed a subject in view.
     #[inline(always)]
     fn merge_delta(
         &mut self,
         now: Instant,
         delivery: Delivery,
         delta: &FlatDelta,
-    ) -> Option<(&mut Subject, &mut VecDeque<Queued>, Cause)> {
+        on_change: impl FnOnce(&mut Subject, Cause, &ParcelGrid, &mut VecDeque<Queued>),
+    ) {
         self.stats.deltas += 1;
         let Some(subject) = self.subjects.get_mut(delta.subject_id()) else {
             self.stats.for_unknown_subjects += 1;
-            self.repairs.note_orphan(delta.subject_id(), delta.new_seq());
-            return None;
+            return self.repairs.note_orphan(delta.subject_id(), delta.new_seq());
         };
         let was_exact = subject.is_exact();
         let Some(cause) = subject.apply_delta(now, delivery, delta, &self.grid) else {
             self.stats.stale += 1;
-            return None;
+            return;
         };
         self.stats.gaps += u64::from(was_exact && !subject.is_exact());
-        if subject.showing.is_none() {
+        if subject.showing.is_some() {
+            self.repairs.watch(subject);
+            on_change(subject, cause, &self.grid, &mut self.events);
+        } else {
             self.handle_hidden_delta(now, delta.subject_id());
-            return None;
         }
-        self.repairs.watch(subject);
-        Some((self.subjects.get_mut(delta.subject_id())?, &mut self.events, cause))
     }
 
     #[inline(never)]

@@ -66,6 +66,22 @@ impl Sample {
     }
 }
 
+/// All of a [`Sample`] but its state, which the path of every delta passes on without copying it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Marks {
+    pub(crate) stamp: Stamp,
+    pub(crate) precision: [f32; 3],
+    pub(crate) snap: bool,
+    pub(crate) inexact: bool,
+    pub(crate) idle: bool,
+}
+
+impl From<Sample> for Marks {
+    fn from(Sample { stamp, precision, snap, inexact, idle, .. }: Sample) -> Self {
+        Self { stamp, precision, snap, inexact, idle }
+    }
+}
+
 /// What to draw for an avatar at one moment.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]

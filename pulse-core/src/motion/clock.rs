@@ -21,7 +21,7 @@ impl Stamp {
 
     /// A reading of the sender's own clock, as room messages carry it. Any origin will do.
     pub fn sender(reading: Duration) -> Self {
-        Self(Origin::Sender { millis: wrapping_millis(reading) })
+        Self(Origin::Sender { millis: reading.as_millis() as u32 })
     }
 }
 
@@ -31,6 +31,7 @@ pub struct ServerClock(RemoteClock);
 
 impl ServerClock {
     /// Stamps a delta that has just arrived, and learns from it.
+    #[inline]
     pub fn stamp_delta(&mut self, now: Instant, tick: u32) -> Stamp {
         Stamp(Origin::Server { tick, lateness: self.0.observe(now, tick), live: true })
     }
@@ -61,38 +62,39 @@ impl RemoteClock {
     const JUMP: i32 = 1000;
 
     /// Learns from a message made at `remote`, and returns its lateness.
+    #[inline]
     pub(super) fn observe(&mut self, now: Instant, remote: u32) -> f32 {
         let offset = offset(now, remote);
         let lesser = |other: u32| if ahead(offset, other) < 0 { offset } else { other };
         let fresh =
             |least| Offsets { least, least_in_window: offset, window_ends: now + Self::WINDOW };
-        self.0 = Some(match self.0.filter(|known| ahead(offset, known.least) < Self::JUMP) {
-            None => fresh(offset),
-            Some(known) if now >= known.window_ends => fresh(lesser(known.least_in_window)),
-            Some(known) => Offsets {
-                least: lesser(known.least),
-                least_in_window: lesser(known.least_in_window),
-                ..known
-            },
-        });
+        match self.0.as_mut().filter(|known| ahead(offset, known.least) < Self::JUMP) {
+            None => self.0 = Some(fresh(offset)),
+            Some(known) if now >= known.window_ends => {
+                *known = fresh(lesser(known.least_in_window))
+            }
+            Some(known) => {
+                (known.least, known.least_in_window) =
+                    (lesser(known.least), lesser(known.least_in_window));
+            }
+        }
         self.lateness(now, remote)
     }
 
     /// How many seconds longer than the quickest message this one took.
+    #[inline]
     fn lateness(&self, now: Instant, remote: u32) -> f32 {
-        self.0.map_or(0.0, |known| ahead(offset(now, remote), known.least).max(0) as f32 / 1000.0)
+        self.0.map_or(0.0, |known| ahead(offset(now, remote), known.least).max(0) as f32 * 0.001)
     }
 }
 
+#[inline]
 fn offset(now: Instant, remote: u32) -> u32 {
-    wrapping_millis(now.since_start()).wrapping_sub(remote)
-}
-
-pub(super) fn wrapping_millis(span: Duration) -> u32 {
-    span.as_millis() as u32
+    now.wrapping_millis().wrapping_sub(remote)
 }
 
 /// How far `reading` is ahead of `other` on a clock that wraps.
+#[inline]
 pub(super) fn ahead(reading: u32, other: u32) -> i32 {
     reading.wrapping_sub(other) as i32
 }

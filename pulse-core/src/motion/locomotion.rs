@@ -21,6 +21,7 @@ impl Locomotion {
         [(Self::Run, 9.5, 8.8), (Self::Jog, 4.0, 3.4), (Self::Walk, 0.1, 0.05)];
 
     /// The gait that follows this one at `speed`.
+    #[inline]
     pub(super) fn at_speed(self, speed: f32) -> Self {
         Self::BANDS
             .into_iter()

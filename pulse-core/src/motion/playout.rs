@@ -1,5 +1,7 @@
 //! The adaptive buffer: how far behind its sender an avatar is drawn. Spans are in seconds.
 
+use super::vector::{bounded, larger, smaller};
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct PlayoutDelay {
     interval: f32,
@@ -10,6 +12,7 @@ pub(super) struct PlayoutDelay {
 }
 
 impl Default for PlayoutDelay {
+    #[inline]
     fn default() -> Self {
         Self { interval: 0.1, jitter: 0.0, delay: 0.15, gain: 1.0 }
     }
@@ -21,36 +24,44 @@ impl PlayoutDelay {
     const SETTLED_GAIN: f32 = 0.125;
 
     /// The usual time between the samples of this avatar while it moves.
+    #[inline]
     pub(super) fn interval(&self) -> f32 {
         self.interval
     }
 
+    #[inline]
     pub(super) fn delay(&self) -> f32 {
         self.delay
     }
 
     /// How long a moving sender may be silent before it counts as idle.
+    #[inline]
     pub(super) fn idle_timeout(&self) -> f32 {
-        (2.5 * self.interval).max(0.3)
+        larger(2.5 * self.interval, 0.3)
     }
 
     /// Learns from a sample of a moving avatar that was made `gap` after the one before.
+    #[inline]
     pub(super) fn observe(&mut self, gap: f32, lateness: f32) {
-        self.interval += (gap.clamp(0.02, 0.5) - self.interval) * self.gain;
+        self.interval += (bounded(gap, 0.02, 0.5) - self.interval) * self.gain;
         // Running dry shows and a little more delay does not, so this rises faster than it falls.
         let gain = if lateness > self.jitter { 0.25 } else { 0.03 };
-        self.jitter += (lateness.min(0.25) - self.jitter) * gain;
-        self.gain = (self.gain / (1.0 + self.gain)).max(Self::SETTLED_GAIN);
+        self.jitter += (smaller(lateness, 0.25) - self.jitter) * gain;
+        if self.gain > Self::SETTLED_GAIN {
+            self.gain = larger(self.gain / (1.0 + self.gain), Self::SETTLED_GAIN);
+        }
         let limit = Self::SLEW * gap;
-        self.delay += (self.wanted_delay() - self.delay).clamp(-limit, limit);
+        self.delay += bounded(self.wanted_delay() - self.delay, -limit, limit);
     }
 
     /// Takes the wanted delay at once, which nobody can see while the avatar stands.
+    #[inline]
     pub(super) fn settle(&mut self) {
         self.delay = self.wanted_delay();
     }
 
+    #[inline]
     fn wanted_delay(&self) -> f32 {
-        (1.5 * self.interval + self.jitter).clamp(0.1, 0.35)
+        bounded(1.5 * self.interval + self.jitter, 0.1, 0.35)
     }
 }

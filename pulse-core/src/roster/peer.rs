@@ -8,7 +8,7 @@ use super::dedupe::Dedupe;
 use super::emote::Emotes;
 use super::gait::Gait;
 use super::gate::Gate;
-use crate::motion::{Pose, Sample, Track};
+use crate::motion::{Marks, Pose, Sample, Track};
 use crate::profile::Profile;
 use crate::rooms::RoomKind;
 use crate::{Address, AvatarState, Emote, EmoteEnd, Instant};
@@ -180,7 +180,13 @@ impl Peer {
         self.emotes.restart_room_stream();
     }
 
-    #[inline]
+    /// Takes a state from Pulse, whose codes cannot stand for a number out of range.
+    #[inline(always)]
+    pub(super) fn push_dequantized(&mut self, now: Instant, state: &AvatarState, marks: Marks) {
+        self.state = Some(*state);
+        self.track.push_valid(now, state, marks);
+    }
+
     pub(super) fn push(&mut self, now: Instant, sample: &Sample) {
         self.state = Some(sample.state);
         self.track.push(now, sample);

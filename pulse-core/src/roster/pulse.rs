@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Peer, PeerEvent, Roster, Source, report_emote};
 use crate::decoder::{Cause, DecoderEvent, Subject, Update};
-use crate::motion::{Sample, ServerClock};
+use crate::motion::{Marks, Sample, ServerClock};
 use crate::queue::EventQueue;
 use crate::{Address, Codes, EmoteEnd, Instant};
 
@@ -96,7 +96,7 @@ impl Roster {
     }
 
     /// Takes a subject's new state. Returns the peer if it moved.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn handle_update(&mut self, now: Instant, update: &mut Update) -> Option<&Peer> {
         update.keep_in_parcel();
         if self.pulse_time.observe(now, update.tick) {
@@ -120,14 +120,14 @@ impl Roster {
         if update.cause == Cause::Teleport {
             peer.teleported_at = Some(now);
         }
-        let sample = Sample {
+        let marks = Marks {
+            stamp,
             precision: Codes::position_precision(),
             snap: update.cause >= Cause::Teleport,
             inexact: !update.is_exact,
             idle,
-            ..Sample::new(update.state, stamp)
         };
-        peer.push(now, &sample);
+        peer.push_dequantized(now, &update.state, marks);
         Some(peer)
     }
 
