@@ -104,7 +104,9 @@ pub use pulse_core::session::{Session, Traffic};
 /// The sans-IO core, for the machines that work alone and for the CRDT codec.
 pub use pulse_core;
 
-/// Compiles the README's snippet.
+/// Compiles the code in the README and the guides.
 #[cfg(all(doctest, feature = "rooms"))]
 #[doc = include_str!("../../README.md")]
-struct Readme;
+#[doc = include_str!("../../docs/client.md")]
+#[doc = include_str!("../../docs/integrating.md")]
+struct Guides;

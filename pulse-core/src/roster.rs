@@ -12,7 +12,7 @@
 //!
 //! let (now, ada) = (Instant::START, Address::from_bytes([7; 20]));
 //! let mut roster = Roster::default();
-//! roster.handle_room_listing(now, RoomKind::Realm, ada);
+//! roster.handle_room_listing(RoomKind::Realm, ada);
 //! roster.handle_pulse(now, &DecoderEvent::Joined(ada));
 //! assert_eq!(roster.peer(ada).unwrap().rooms().to_string(), "PULSE* + ARCHIPELAGO");
 //!

@@ -89,7 +89,8 @@ fn each_feature_alone() -> Result<()> {
             clippy(cargo)?;
         }
     }
-    Ok(())
+    // The one crate with code that only a missing feature brings in.
+    shell::run(&mut command("cargo test --package pulse-client --no-default-features --tests"))
 }
 
 /// The projects outside the workspace, which borrow its build folder.

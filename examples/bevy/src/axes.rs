@@ -1,7 +1,7 @@
 //! The one place where Decentraland's left-handed axes meet Bevy's right-handed ones.
 
 use bevy_ecs::prelude::*;
-use pulse_core::AvatarState;
+use pulse_client::AvatarState;
 
 /// An avatar in Bevy's terms. A full app would write a `Transform`.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq)]
@@ -27,6 +27,7 @@ impl From<Body> for AvatarState {
     fn from(body: Body) -> Self {
         let mut state = Self::at(mirror(body.translation));
         state.velocity = mirror(body.velocity);
+        state.movement_blend = if body.velocity == [0.0; 3] { 0.0 } else { 1.0 };
         state.yaw = -body.yaw.to_degrees();
         state
     }

@@ -1,7 +1,7 @@
 //! A headless Bevy app that walks in a circle and keeps one entity for each remote avatar.
 //!
-//! Start `pulse serve` and `pulse swarm --pulse-server 127.0.0.1 --bots 3`, then run
-//! `cargo run [HOST:PORT]` in this folder.
+//! Start `pulse serve --http 8000` and `pulse swarm --realm http://127.0.0.1:8000 --bots 3`, then
+//! run `cargo run [REALM_URL]` in this folder.
 
 mod axes;
 mod plugin;
@@ -10,17 +10,17 @@ use std::time::Duration;
 
 use bevy_app::{App, AppExit, ScheduleRunnerPlugin, Update};
 use bevy_ecs::prelude::*;
-use pulse_enet::{PulseClient, clock};
+use pulse_client::{Escaped, GameClient, clock};
 
 use crate::axes::Body;
-use crate::plugin::{LocalAvatar, Pulse, RemoteAvatar};
+use crate::plugin::{LocalAvatar, NameTag, Pulse, RemoteAvatar};
 
 const FRAMES_PER_SECOND: u32 = 60;
 const SECONDS: u32 = 10;
 
 fn main() -> Result<AppExit, Box<dyn std::error::Error>> {
-    let server = std::env::args().nth(1).unwrap_or("127.0.0.1:7777".into());
-    let client = PulseClient::guest(server.parse()?, "main".parse()?)?.spawn()?;
+    let realm = std::env::args().nth(1).unwrap_or("http://127.0.0.1:8000".into());
+    let client = GameClient::guest(&realm, "Bevy")?.spawn()?;
 
     let mut app = App::new();
     app.add_plugins(ScheduleRunnerPlugin::run_loop(Duration::from_secs(1) / FRAMES_PER_SECOND))
@@ -44,14 +44,18 @@ fn walk(mut body: Single<&mut Body, With<LocalAvatar>>) {
 
 fn report(
     mut frame: Local<u32>,
-    avatars: Query<(Entity, &RemoteAvatar, &Body)>,
+    avatars: Query<(Entity, &RemoteAvatar, &NameTag, &Body)>,
     mut exit: MessageWriter<AppExit>,
 ) {
     *frame += 1;
     if frame.is_multiple_of(FRAMES_PER_SECOND) {
         println!("{} avatars", avatars.iter().len());
-        for (entity, RemoteAvatar(address), body) in &avatars {
-            println!("  {entity}: {address} at {:.2?}, yaw {:.2}", body.translation, body.yaw);
+        for (entity, RemoteAvatar(address), NameTag(name), body) in &avatars {
+            let (name, address) = (Escaped(name), address.short());
+            println!(
+                "  {entity}: {name} {address} at {:.2?}, yaw {:.2}",
+                body.translation, body.yaw
+            );
         }
     }
     if *frame == SECONDS * FRAMES_PER_SECOND {

@@ -4,8 +4,10 @@ use anyhow::{Context, Result, ensure};
 
 use crate::shell::{capture, command};
 
-/// A crate, and what must be absent from its tree on every platform.
-const PROMISES: [(&str, &[&str]); 4] = [
+/// A crate with its Cargo flags, and what must be absent from its tree on every platform.
+const PROMISES: [(&str, &[&str]); 6] = [
+    ("pulse-client", &["pulse-server", "livekit"]),
+    ("pulse-client --no-default-features", &["tokio", "comms-livekit"]),
     ("lockstep", &["prost", "k256", "tokio"]),
     ("pulse-core", &["tokio", "mio", "socket2", "rusty_enet"]),
     ("pulse-enet", &["tokio", "pulse-server"]),
@@ -15,9 +17,12 @@ const PROMISES: [(&str, &[&str]); 4] = [
 pub(super) fn check() -> Result<()> {
     for (package, banned) in PROMISES {
         let mut cargo = command("cargo tree --edges no-dev --target all --prefix none --package");
-        let tree = capture(cargo.arg(package))?;
+        let tree = capture(cargo.args(package.split(' ')))?;
         let names: Vec<_> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
-        ensure!(names.first() == Some(&package), "cannot read the tree of {package}");
+        ensure!(
+            names.first().copied() == package.split(' ').next(),
+            "cannot read the tree of {package}"
+        );
         for name in banned {
             ensure!(
                 !names.contains(name),
