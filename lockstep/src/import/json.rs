@@ -78,12 +78,12 @@ impl<'a> Json<'a> {
         Self { reader: self.reader, value, path: format!("{}{dot}{}", self.path, shorten(key)) }
     }
 
-    /// The value of `key` in any letter case, unless it is null.
+    /// The value of `key` in any letter case. A null is a value, and never stands for a default.
     pub(super) fn get(&self, key: &str) -> Option<Self> {
         let entries = self.value.as_object()?;
         let in_any_case = || entries.iter().find(|(known, _)| known.eq_ignore_ascii_case(key));
         let (key, value) = entries.get_key_value(key).or_else(in_any_case)?;
-        (!value.is_null()).then(|| self.child(key, value))
+        Some(self.child(key, value))
     }
 
     pub(super) fn required(&self, key: &str) -> Converted<Self> {
@@ -117,6 +117,10 @@ impl<'a> Json<'a> {
         let Some(map) = self.get(key) else { return Ok(Vec::new()) };
         let entries = map.value.as_object().ok_or_else(|| map.error("must be an object"))?;
         Ok(entries.iter().map(|(name, value)| (name.as_str(), map.child(name, value))).collect())
+    }
+
+    pub(super) fn is_null(&self) -> bool {
+        self.value.is_null()
     }
 
     pub(super) fn text(&self) -> Converted<&'a str> {

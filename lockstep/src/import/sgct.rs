@@ -135,7 +135,7 @@ impl<'a> Importer<'a> {
     }
 
     fn read_wall(&mut self, viewport: &Json<'_>) -> Converted<Option<usize>> {
-        let Some(projection) = viewport.get("projection") else {
+        let Some(projection) = viewport.get("projection").filter(|it| !it.is_null()) else {
             self.rig.leave_out(viewport, "it has no projection");
             return Ok(None);
         };

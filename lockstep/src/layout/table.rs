@@ -14,11 +14,12 @@ pub(super) type Parsed<T> = Result<T, LayoutError>;
 pub(super) fn parse_document(text: &str) -> Parsed<Spanned<DeTable<'_>>> {
     DeTable::parse(text).map_err(|error| {
         let at = error.span().map_or(0, |span| span.start);
-        let has_curly_quotes =
-            line_at(text, at).is_some_and(|it| it.contains(['“', '”', '„', '‘', '’']));
+        let line = line_at(text, at).unwrap_or_default();
         let problem = if text.trim_start_matches('\u{feff}').trim_start().starts_with('{') {
             "this is JSON, not a layout; `pulse cave import` converts SGCT and nDisplay files"
-        } else if has_curly_quotes {
+        } else if line.contains('\u{a0}') {
+            "this line has a no-break space; use a plain one"
+        } else if line.contains(['“', '”', '„', '‘', '’']) {
             "this line has curly quotes; use straight ones (\")"
         } else {
             error.message()

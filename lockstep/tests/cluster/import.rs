@@ -182,6 +182,7 @@ fn an_error_names_its_place() {
         ),
         (SGCT, "\"yaw\": 90, ", "", "orientation: needs numbers for all of yaw"),
         (SGCT, "\"eye\": \"left\"", "\"user\": \"guest\"", "user: no user has this name"),
+        (SGCT, "0.065", "null", "users[0].eyeseparation: must be a number"),
         (SGCT, "{", "<?xml", "this is XML"),
         (SGCT, "\"nodes\"", "\"knots\"", "neither SGCT's `nodes` nor `nDisplay`"),
     ] {

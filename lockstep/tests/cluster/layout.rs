@@ -54,6 +54,7 @@ fn an_error_names_the_line_and_the_key() {
         ("eye = \"left\"", "eye = \"both\"", "line 38: eye: \"both\" needs `version = 2`"),
         ("eye = \"left\"", "host = \"pc1\"", "line 38: host: this key needs `version = 2`"),
         ("eye = \"left\"", "eye = “left”", "line 38: eye: this line has curly quotes"),
+        ("version = 1", "version =\u{a0}1", "line 5: version: this line has a no-break space"),
         ("# A CAVE", "{\"version\": 1}", "line 1: this is JSON, not a layout; `pulse cave import`"),
         ("\"front-right\"", "\"front-left\"", "line 42: name: two nodes"),
     ] {

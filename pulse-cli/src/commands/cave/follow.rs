@@ -81,19 +81,21 @@ pub(super) fn run(args: Args, output: Output) -> Outcome {
         frames += 1;
     }
 
-    let mut verdict = Ok(());
+    let (mut hash, mut verdict) = (show.hash(), Ok(()));
     if let Some(leader) = follower.into_leader() {
         let stage = Stage::resume(leader, show, &layout, &setup.plan, start.frame + frames);
         let (report, outcome);
         (report, show, outcome) = stage.perform(|_| ());
         summary::print(&report, None, output).and(outcome)?;
         (frames, verdict) = (report.frames.saturating_sub(start.frame), summary::verdict(&report));
+        // Ctrl-C can end the show in a frame that only the leader has run.
+        hash = report.nodes[0].state_hash.unwrap_or(hash);
     }
 
     if let Some(path) = args.png.as_ref().filter(|_| frames > 0) {
         picture::draw(node.map_err(Failure::input)?.windows(), &show)?.save(path)?;
     }
-    let hash = summary::hex(show.hash());
+    let hash = summary::hex(hash);
     let summary = json!({
         "name": args.node, "frames": frames, "state_hash": hash, "in_view": in_view,
         "longest_gap_ms": longest_gap.as_micros() as f64 / 1e3,

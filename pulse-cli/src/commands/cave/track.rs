@@ -83,5 +83,9 @@ pub(super) fn inputs_json(bundle: &Bundle) -> Value {
 fn describe(pose: &Pose) -> String {
     let [x, y, z, w] = pose.rotation;
     let ahead = [-2.0 * (x * z + w * y), 2.0 * (w * x - y * z), 2.0 * (x * x + y * y) - 1.0];
-    format!("at {:.3?} facing {:.2?}", pose.position, ahead.map(|c| c + 0.0))
+    format!(
+        "at {:.3?} facing {:.2?}",
+        pose.position,
+        ahead.map(|c| (c * 100.0).round() / 100.0 + 0.0)
+    )
 }
