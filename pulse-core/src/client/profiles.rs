@@ -40,6 +40,8 @@ struct Entry {
     wanted: u32,
     /// The version that the application was last told to fetch.
     fetching: Option<u32>,
+    /// The last announced and held versions whose disagreement made us ask again.
+    doubted: Option<(u32, u32)>,
     request: ProfileRequest,
     ask_at: Option<Instant>,
     /// Its key in [`Profiles::absent`], while the player is not here.
@@ -55,8 +57,9 @@ impl Entry {
         self.is_behind() || matches!(self.held, Some((_, Origin::EarlierStay)))
     }
 
-    fn begin_stay(&mut self) {
-        (self.wanted, self.request) = (0, ProfileRequest::default());
+    /// Starts the requests afresh, and lets any answer replace what the peer has sent before.
+    fn ask_anew(&mut self) {
+        self.request = ProfileRequest::default();
         if let Some((_, origin @ Origin::Peer)) = &mut self.held {
             *origin = Origin::EarlierStay;
         }
@@ -82,8 +85,8 @@ impl Profiles {
         if let Some(absence) = entry.absence.take() {
             self.absent.remove(&absence);
         }
-        entry.begin_stay();
-        entry.fetching = None;
+        (entry.wanted, entry.fetching, entry.doubted) = (0, None, None);
+        entry.ask_anew();
         self.unreported.insert(address);
         entry.held.as_ref().map(|(profile, _)| Arc::clone(profile))
     }
@@ -108,9 +111,8 @@ impl Profiles {
         let Some(entry) = self.entries.get_mut(&address) else { return };
         entry.request = ProfileRequest::default();
         if may_have_restarted {
-            let wanted = entry.wanted;
-            entry.begin_stay();
-            entry.wanted = wanted;
+            entry.doubted = None;
+            entry.ask_anew();
         }
         self.ask_from(address, now + NEWCOMER_DELAY);
     }
@@ -121,6 +123,14 @@ impl Profiles {
         if version > entry.wanted {
             entry.wanted = version;
             self.unreported.insert(address);
+        }
+        // What is held may be the late answer of a device that this one has replaced. Some clients
+        // always announce less than they hold, so each disagreement is asked about only once.
+        if let Some((held, Origin::Peer)) = &entry.held
+            && version < held.version
+            && entry.doubted.replace((version, held.version)) != Some((version, held.version))
+        {
+            entry.ask_anew();
         }
         self.ask_from(address, now);
     }

@@ -173,7 +173,11 @@ impl Emotes {
         let (Some(play), Some(start)) = (&mut self.in_rooms, &mut self.room_start) else {
             return false;
         };
-        let Some(elapsed) = movement.timestamp.checked_sub(start.timestamp) else { return false };
+        // Movement from before the start says nothing, unless the sender has restarted its clock.
+        if movement.timestamp < start.timestamp && !start.is_stale {
+            return false;
+        }
+        let elapsed = movement.timestamp.saturating_sub(start.timestamp);
         if movement.is_emoting {
             start.unconfirmed_ticks = 0;
             // Only a sender that announces lengths is known to stamp both with one clock.

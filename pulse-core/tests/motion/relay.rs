@@ -86,8 +86,8 @@ impl Relay {
                 push(&mut track, now, tick, known, true, inexact);
             }
             // The decoder asks for a full state after a gap, and when a moving subject goes silent.
-            let patience = if self.tier == 2 { 500 } else { 250 };
-            if inexact || (known.velocity != [0.0; 3] && now - heard > patience) {
+            let idle_timeout = if self.tier == 2 { 500 } else { 250 };
+            if inexact || (known.velocity != [0.0; 3] && now - heard > idle_timeout) {
                 repair_at.get_or_insert(now + 2 * ONE_WAY + 50);
             }
             if repair_at.take_if(|due| *due <= now).is_some() {

@@ -39,3 +39,35 @@ fn of_two_devices_whose_sign_ins_cross_the_loser_is_not_told_that_it_is_banned()
         assert_eq!(play(0, &script), Ok(()), "after {millis} ms");
     }
 }
+
+#[test]
+fn the_loop_of_a_replaced_device_ends_although_the_new_ones_clock_is_behind() {
+    let script = [
+        Device(0, Launch(0, Url(0), Discovers)),
+        Device(0, Link(375, 0)),
+        Device(1, Launch(1, Url(0), Plain)),
+        Device(2, Launch(2, Url(0), Discovers)),
+        Wait(1332),
+        App(2, SignIn(0)),
+        Wait(9161),
+        App(2, Loop),
+    ];
+    assert_eq!(play(3690, &script), Ok(()));
+}
+
+#[test]
+fn a_late_profile_from_a_replaced_device_gives_way_to_the_new_ones() {
+    let script = [
+        Device(0, Launch(0, Url(0), Plain)),
+        Device(0, Link(258, 0)),
+        Device(1, Launch(1, Url(0), Fetches)),
+        Device(2, Launch(2, Url(0), Plain)),
+        Wait(386),
+        Device(2, HoldUplink(12288)),
+        App(1, Walk(27.0)),
+        Wait(3379),
+        App(1, SignIn(2)),
+        Wait(11412),
+    ];
+    assert_eq!(play(5982, &script), Ok(()));
+}

@@ -115,6 +115,8 @@ impl World {
 
     /// Everyone speaks and takes a step. That arrives, and then nothing changes.
     fn stay(&mut self, seconds: u32) -> Outcome {
+        // A name of which the model is unsure may still be on its way.
+        self.run(SECOND)?;
         let before: Vec<_> =
             self.apps().map(|(_, app, _)| (app.changes, app.chat.clone())).collect();
         let mut lines = Vec::new();
