@@ -123,6 +123,10 @@ fn peer(world: &World, me: &Player, held: &Peer, other: &Player) -> Outcome {
 
     let emote = held.emote().map_or("", Emote::id);
     ensure_eq!(emote, text(other.own.looping_emote), "emote");
+    // Rooms repeat it, so a stale announcement from a dead connection does not last.
+    if let Some(version) = other.own.profile.filter(|_| sources.island) {
+        ensure_eq!(held.profile_version(), version, "profile version");
+    }
     if me.knows_profile_of(other, &world.ledger) {
         let profile = held.profile().map(|profile| (profile.name.clone(), profile.is_guest));
         let guest = other.wallet.is_some_and(is_guest);
