@@ -1,5 +1,6 @@
 //! Addresses and realms as people type them. Every flag that takes one reads it here.
 
+use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use pulse_client::{Destination, Endpoint, Escaped, Gatekeeper};
@@ -14,6 +15,11 @@ pub(crate) fn with_host(text: &str) -> String {
     let text = text.trim();
     let port = text.strip_prefix(':').unwrap_or(text);
     if is_number(port) { format!("127.0.0.1:{port}") } else { text.to_owned() }
+}
+
+/// Parses an address whose name is resolved only when it is used.
+pub(crate) fn unresolved(text: &str) -> Result<String, Infallible> {
+    Ok(with_host(text))
 }
 
 /// Parses an address to listen on. Of a name's addresses, IPv4 is preferred.

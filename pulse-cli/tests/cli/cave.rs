@@ -37,8 +37,7 @@ fn cave(folder: &Path, args: &str) -> Process {
 
 /// A leader, and the arguments with which to follow it.
 fn lead(folder: &Path, args: &str) -> (Process, String) {
-    let (mut leader, mut line) =
-        (cave(folder, &format!("lead --bind 127.0.0.1:0 {args}")), String::new());
+    let (mut leader, mut line) = (cave(folder, &format!("lead --bind :0 {args}")), String::new());
     BufReader::new(leader.0.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
     let address = line.trim().strip_prefix("listening on ").unwrap();
     (leader, format!("follow --leader {address} --connect-timeout 60"))

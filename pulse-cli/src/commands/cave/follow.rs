@@ -11,6 +11,7 @@ use serde_json::json;
 use super::lead::Stage;
 use super::show::{Setup, Show};
 use super::{BUILD_ID, NodeArgs, node, picture, summary, track};
+use crate::address;
 use crate::failure::{Failure, Outcome};
 use crate::output::{Output, note};
 use crate::stop;
@@ -18,7 +19,7 @@ use crate::stop;
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
     /// The leader, as HOST:PORT
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", value_parser = address::unresolved)]
     pub(super) leader: String,
     /// This node's name
     #[arg(long, value_name = "NAME")]
@@ -30,7 +31,7 @@ pub(super) struct Args {
     #[arg(long, default_value = "5", value_name = "SECONDS", value_parser = super::seconds)]
     pub(super) connect_timeout: Duration,
     /// Where to listen as the standby [default: a free port, if --layout names it as the standby]
-    #[arg(long, value_name = "IP:PORT")]
+    #[arg(long, value_name = "ADDR", value_parser = address::listen)]
     pub(super) standby_bind: Option<SocketAddr>,
     /// Save this node's picture of the last frame
     #[arg(long, value_name = "FILE")]

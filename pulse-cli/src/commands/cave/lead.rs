@@ -11,6 +11,7 @@ use lockstep::{Error, Leader, LeaderConfig, LossPolicy, Report};
 use super::director::{self, Director};
 use super::show::{Plan, Setup, Show};
 use super::{BUILD_ID, NodeArgs, picture, summary, track};
+use crate::address;
 use crate::failure::{Failure, Outcome};
 use crate::output::{Output, note};
 use crate::stop;
@@ -19,7 +20,7 @@ use crate::stop;
 #[command(group = clap::ArgGroup::new("roster").required(true))]
 pub(super) struct Args {
     /// Where to listen, such as 0.0.0.0:7400; port 0 takes a free one
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", value_parser = address::unresolved)]
     pub(super) bind: String,
     /// Wait for this many followers, whatever their names
     #[arg(long, group = "roster", value_name = "N")]

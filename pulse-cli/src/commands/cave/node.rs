@@ -9,6 +9,7 @@ use lockstep::layout::Layout;
 
 use super::lead::{PlanArgs, ShowArgs};
 use super::{LAYOUT_VARIABLE, LEADER_VARIABLE, NODE_VARIABLE, NodeArgs, follow, lead};
+use crate::address;
 use crate::failure::{Failure, Outcome};
 use crate::output::Output;
 
@@ -24,7 +25,7 @@ pub(super) struct Args {
     #[arg(long, env = NODE_VARIABLE, value_name = "NAME", allow_hyphen_values = true)]
     node: String,
     /// The leader, as HOST:PORT [default: the layout's]
-    #[arg(long, env = LEADER_VARIABLE, value_name = "ADDR")]
+    #[arg(long, env = LEADER_VARIABLE, value_name = "ADDR", value_parser = address::unresolved)]
     leader: Option<String>,
     /// Save this node's picture of the last frame
     #[arg(long, value_name = "FILE")]
