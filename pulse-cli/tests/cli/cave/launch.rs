@@ -163,6 +163,15 @@ fn a_local_show_outlives_its_leader_and_ends_on_ctrl_c() {
 }
 
 #[test]
+fn the_last_table_has_the_frame_at_which_each_node_ended() {
+    let lab = Lab::local();
+    let (status, lines) = lab.end(lab.launch(&[PULSE, "cave", "node", "--frames", "10"]));
+    let frames: Vec<_> =
+        (0..3).map(|it| lines.last().unwrap()["nodes"][it]["frame"].as_u64()).collect();
+    assert_eq!((status, frames), (Some(0), vec![Some(9); 3]), "{}", lab.log());
+}
+
+#[test]
 fn no_local_process_is_left_behind() {
     nothing_is_left_behind(&Lab::local());
 }
