@@ -34,6 +34,13 @@ pub enum RoomCommand {
         /// Header names and values. The values may hold signatures.
         headers: Vec<(String, Secret)>,
     },
+    /// `POST` a body of type `application/json`. Answer as for [`RoomCommand::Http`].
+    PostJson {
+        /// An `http` or `https` URL.
+        url: String,
+        /// The JSON text.
+        body: String,
+    },
     /// Open a binary WebSocket. Answer with [`RoomInput::Opened`] or [`RoomInput::Failed`].
     OpenSocket {
         /// A `ws` or `wss` URL.
@@ -50,6 +57,24 @@ pub enum RoomCommand {
         /// The access token.
         token: Secret,
     },
+    /// Join a LiveKit room whose data has topics, and which carries no voice. Answer as for
+    /// [`RoomCommand::JoinRoom`], but report its data as [`RoomInput::TopicData`]. The room may
+    /// hold every player who is online.
+    JoinTopicRoom {
+        /// The server's `ws` or `wss` URL, without the token.
+        url: String,
+        /// The access token.
+        token: Secret,
+    },
+    /// Publish data reliably under a topic in a LiveKit room.
+    SendTopicData {
+        /// The topic.
+        topic: String,
+        /// Exact participant identities; empty means everyone.
+        recipients: Vec<String>,
+        /// The payload.
+        bytes: Bytes,
+    },
     /// Publish data in a LiveKit room.
     SendData {
         /// How it must travel.
@@ -61,6 +86,9 @@ pub enum RoomCommand {
     },
     /// Set our participant metadata in a LiveKit room.
     SetMetadata(String),
+    /// From now on, report this LiveKit room's unreliable data as [`RoomInput::UnreliableData`].
+    /// A driver that cannot tell ignores this.
+    ReportDelivery,
     /// Cancel the request, close the socket or leave the room. No answer is expected.
     Close,
 }
@@ -98,6 +126,23 @@ pub enum RoomInput {
     Data {
         /// The identity that the server stamped.
         sender: String,
+        /// The payload.
+        bytes: Bytes,
+    },
+    /// As [`RoomInput::Data`], but it travelled unreliably. A driver sends this form only after
+    /// [`RoomCommand::ReportDelivery`].
+    UnreliableData {
+        /// The identity that the server stamped.
+        sender: String,
+        /// The payload.
+        bytes: Bytes,
+    },
+    /// Data arrived in a room that was joined with [`RoomCommand::JoinTopicRoom`].
+    TopicData {
+        /// The identity that the server stamped.
+        sender: String,
+        /// The topic, or empty.
+        topic: String,
         /// The payload.
         bytes: Bytes,
     },
