@@ -24,7 +24,7 @@ mod relay;
 mod server;
 pub mod swarm;
 
-pub use bans::{BanList, ParseBanListError};
+pub use bans::{BanFile, BanFileError, BanList, ParseBanListError};
 pub use config::Config;
 pub use pulse_enet::host::ConnectionId;
 pub use relay::{ClientInfo, Relay, RelayCommand, Stats};

@@ -23,25 +23,33 @@ mod islands;
 mod listener;
 mod livekit;
 mod protocol;
+mod public_url;
+mod status;
 mod traffic;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::thread::JoinHandle;
-
-use tokio::sync::oneshot;
+use std::sync::Arc;
 
 pub use builder::{RealmBuilder, RealmError};
 pub(crate) use in_memory::MemoryRealm;
 pub use livekit::LiveKitServer;
+pub use status::{StatusRoutes, StatusServer};
+
+use self::http::Sockets;
+use self::listener::HttpThread;
+use crate::BanList;
 
 /// A running realm. Dropping it stops it.
 #[derive(Debug)]
 pub struct LocalRealm {
-    address: SocketAddr,
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    thread: HttpThread,
+    sockets: Arc<Sockets>,
 }
 
 impl LocalRealm {
+    /// How many connections it holds at once, if the process may open that many files and 64 more.
+    pub const MAX_CONNECTIONS: usize = 4096;
+
     /// A realm named `local`, with ws-rooms and no Pulse server.
     pub fn builder() -> RealmBuilder {
         RealmBuilder::default()
@@ -49,27 +57,22 @@ impl LocalRealm {
 
     /// The address it listens on, with the real port.
     pub fn local_addr(&self) -> SocketAddr {
-        self.address
+        self.thread.address
     }
 
     /// The URL by which a client on this machine joins it.
     pub fn url(&self) -> String {
-        format!("http://{}", reachable(self.address))
+        format!("http://{}", reachable(self.thread.address))
+    }
+
+    /// Replaces the ban list, and disconnects whoever is on the new one. A LiveKit server keeps
+    /// those who are in its rooms, but they are given no new token.
+    pub fn set_bans(&self, bans: BanList) {
+        self.sockets.set_bans(bans);
     }
 
     /// Closes every connection and frees the port before it returns.
     pub fn stop(self) {}
-}
-
-impl Drop for LocalRealm {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            if thread.join().is_err() {
-                tracing::error!("the realm's thread panicked");
-            }
-        }
-    }
 }
 
 /// A wildcard address cannot be dialled, so loopback stands in for it.

@@ -12,7 +12,8 @@ use pulse_core::UnixTime;
 use pulse_core::identity::{Identity, SignedFetch};
 use pulse_core::text::Secret;
 use pulse_enet::clock::unix_time;
-use pulse_server::realm::{LiveKitServer, LocalRealm, RealmBuilder, RealmError};
+use pulse_server::realm::{LiveKitServer, LocalRealm, RealmBuilder, RealmError, StatusRoutes};
+use pulse_server::{BanList, Config, Server};
 use serde_json::{Value, json};
 
 fn start(builder: RealmBuilder) -> LocalRealm {
@@ -153,6 +154,12 @@ fn bad_settings_are_named_before_anything_starts() {
         (builder().islands(f32::NAN, 64.0, 100), "islands"),
         (builder().text_route("health", String::new), "\"health\""),
         (builder().text_route("/about", String::new), "\"/about\""),
+        (builder().public_url("example.test"), "https://"),
+        (builder().public_url("https://ann:secret@example.test"), "no user name"),
+        (builder().public_url("https://example.test/{a}"), "path"),
+        (builder().public_url("https://example.test/a/../b"), "path"),
+        (builder().public_url("https://example.test/a?b"), "query"),
+        (builder().public_url("https://example.test/rooms"), "the realm's own"),
     ] {
         let error = builder.bind("127.0.0.1:0".parse().unwrap()).unwrap_err();
         assert!(error.to_string().contains(hint), "{error}");
@@ -163,4 +170,63 @@ fn bad_settings_are_named_before_anything_starts() {
         let error = LiveKitServer::new(url, key, Secret::new("s")).unwrap_err();
         assert!(error.to_string().contains(hint), "{error}");
     }
+}
+
+#[test]
+fn behind_a_proxy_every_address_is_public_and_signatures_cover_the_public_path() {
+    let builder = LocalRealm::builder().pulse("0.0.0.0:7777".parse().unwrap());
+    let realm = start(builder.public_url("HTTPS://Example.test/realms/one/"));
+    let base = "example.test/realms/one";
+    // The proxy strips the path, or passes it on.
+    for passed_on in ["", "/realms/one"] {
+        let about = ask(&realm, &format!("GET {passed_on}/about"), &[]).1;
+        let comms = &about.parse::<Value>().unwrap()["comms"];
+        assert_eq!(comms["adapter"], format!("archipelago:archipelago:wss://{base}/archipelago"));
+        assert_eq!(comms["gatekeeper"], format!("https://{base}/get-scene-adapter"));
+        assert_eq!(comms["pulse"], "example.test:7777");
+
+        let post = |signed_path: &str| {
+            let metadata = r#"{"realmName":"local","sceneId":"a"}"#;
+            let request = SignedFetch::new("POST", signed_path, metadata, unix_time());
+            let headers = request.headers(&visitor().sign(request.payload()));
+            ask(&realm, &format!("POST {passed_on}/get-scene-adapter"), &headers)
+        };
+        let (status, answer) = post("/realms/one/get-scene-adapter");
+        assert!(status == 200 && answer.contains(&format!("ws-room:wss://{base}/rooms/scene-")));
+        assert_eq!(post("/realms/two/get-scene-adapter").0, 401);
+    }
+}
+
+#[test]
+fn a_public_pulse_address_replaces_the_inner_one() {
+    let builder = LocalRealm::builder().public_pulse("play.test:30777".parse().unwrap());
+    let realm = start(builder.pulse("0.0.0.0:7777".parse().unwrap()));
+    let about: Value = ask(&realm, "GET /about", &[]).1.parse().unwrap();
+    assert_eq!(about["comms"]["pulse"], "play.test:30777");
+}
+
+#[test]
+fn the_gatekeeper_refuses_a_banned_wallet_until_the_ban_is_lifted() {
+    let realm = start(LocalRealm::builder().bans(BanList::from_iter([visitor().address()])));
+    let scene = json!({ "realmName": "local", "sceneId": "a" });
+    assert_eq!(ask_gatekeeper(&realm, scene.clone(), unix_time()).0, 403);
+    realm.set_bans(BanList::default());
+    assert_eq!(ask_gatekeeper(&realm, scene, unix_time()).0, 200);
+}
+
+#[test]
+fn health_follows_the_relay_and_metrics_need_the_whole_token() {
+    let relay = Server::bind("127.0.0.1:0".parse().unwrap(), Config::new()).unwrap();
+    let routes = StatusRoutes::new(relay.monitor()).metrics_token(Secret::new("sesame"));
+    let realm = start(LocalRealm::builder().status(routes).public_url("http://a.test/b"));
+    let metrics =
+        |value: &str| ask(&realm, "GET /metrics", &[("authorization".into(), value.into())]);
+    for wrong in ["", "Bearer", "Bearer ", "Bearer sesam", "Bearer sesame2", "Basic sesame"] {
+        assert_eq!(metrics(wrong).0, 401, "{wrong}");
+    }
+    assert_eq!(ask(&realm, "GET /b/metrics", &[]).0, 401);
+    assert!(metrics("bearer sesame").1.contains("dcl_pulse_active_peers"));
+    assert_eq!(ask(&realm, "GET /health", &[]), (200, "ok\n".into()));
+    relay.stop().unwrap();
+    assert_eq!(ask(&realm, "GET /health", &[]).0, 503);
 }

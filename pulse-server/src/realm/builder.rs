@@ -1,16 +1,21 @@
 //! Configures a realm and starts its thread.
 
 use std::collections::BTreeMap;
-use std::net::{SocketAddr, TcpListener};
-use std::{fmt, io, thread};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::{fmt, io};
 
+use pulse_core::link::Endpoint;
 use pulse_core::text::Escaped;
-use tokio::sync::oneshot;
 
 use super::directory::Directory;
-use super::http::{self, TextRoute};
+use super::http::{self, Sockets, TextRoute};
+use super::hub::Hub;
 use super::islands::IslandRules;
-use super::{LiveKitServer, LocalRealm};
+use super::listener::Listener;
+use super::public_url::PublicUrl;
+use super::{LiveKitServer, LocalRealm, StatusRoutes};
+use crate::BanList;
 
 const MAX_NAME_BYTES: usize = 255;
 
@@ -42,6 +47,9 @@ pub enum RealmError {
     /// The LiveKit settings are incomplete.
     #[error("the LiveKit server needs {0}")]
     LiveKit(&'static str),
+    /// The public URL is not one that a realm can have.
+    #[error("the public URL {0}")]
+    PublicUrl(&'static str),
 }
 
 /// The settings of a [`LocalRealm`].
@@ -50,14 +58,18 @@ pub struct RealmBuilder {
     directory: Directory,
     islands: IslandRules,
     routes: BTreeMap<String, TextRoute>,
+    status: Option<StatusRoutes>,
+    public_url: Option<String>,
 }
 
 impl Default for RealmBuilder {
     fn default() -> Self {
         Self {
-            directory: Directory { name: "local".into(), pulse: None, livekit: None },
+            directory: Directory::new("local"),
             islands: IslandRules::default(),
             routes: BTreeMap::new(),
+            status: None,
+            public_url: None,
         }
     }
 }
@@ -73,6 +85,33 @@ impl RealmBuilder {
     /// by which it reached the realm.
     pub fn pulse(mut self, address: SocketAddr) -> Self {
         self.directory.pulse = Some(address);
+        self
+    }
+
+    /// Names this Pulse server in `/about`, for a relay that clients reach by another host or port
+    /// than the one it listens on. It overrides [`pulse`](Self::pulse).
+    pub fn public_pulse(mut self, server: Endpoint) -> Self {
+        self.directory.public_pulse = Some(server);
+        self
+    }
+
+    /// The URL by which clients reach a realm that is behind a proxy, such as
+    /// `https://example.org/realm`. Every address that the realm hands out starts with it, and
+    /// signed requests are verified against its path. The proxy may strip that path or keep it.
+    pub fn public_url(mut self, url: impl Into<String>) -> Self {
+        self.public_url = Some(url.into());
+        self
+    }
+
+    /// The wallets to turn away, until [`LocalRealm::set_bans`] replaces them.
+    pub fn bans(self, bans: BanList) -> Self {
+        self.directory.set_bans(bans);
+        self
+    }
+
+    /// Also serves a relay's `/health` and `/metrics`.
+    pub fn status(mut self, routes: StatusRoutes) -> Self {
+        self.status = Some(routes);
         self
     }
 
@@ -100,11 +139,20 @@ impl RealmBuilder {
     }
 
     /// Listens on `address` and starts serving. Port 0 takes a free one.
-    pub fn bind(self, address: SocketAddr) -> Result<LocalRealm, RealmError> {
+    pub fn bind(mut self, address: SocketAddr) -> Result<LocalRealm, RealmError> {
         self.check()?;
-        let socket =
-            TcpListener::bind(address).map_err(|cause| RealmError::Bind { address, cause })?;
-        self.start(socket).map_err(RealmError::Start)
+        let public_url = self.public_url.as_deref().map(PublicUrl::parse).transpose();
+        self.directory.public_url = public_url.map_err(RealmError::PublicUrl)?;
+        let listener = Listener::bind(address, LocalRealm::MAX_CONNECTIONS)?;
+        let directory = Arc::new(self.directory);
+        let hub = Hub::new(directory.clone(), self.islands);
+        let sockets = Arc::new(Sockets::new(hub, listener.max_websockets()));
+        let router =
+            http::router(listener.address, directory, sockets.clone(), self.routes, self.status);
+        let timers = sockets.clone();
+        let thread =
+            listener.start("pulse-realm", router, async move { timers.keep_time().await })?;
+        Ok(LocalRealm { thread, sockets })
     }
 
     fn check(&self) -> Result<(), RealmError> {
@@ -119,30 +167,6 @@ impl RealmBuilder {
             Ok(())
         }
     }
-
-    fn start(self, socket: TcpListener) -> io::Result<LocalRealm> {
-        let address = socket.local_addr()?;
-        socket.set_nonblocking(true)?;
-        let (stop, stopped) = oneshot::channel::<()>();
-        let (report, started) = std::sync::mpsc::channel();
-        // The runtime lives and dies on this thread: an async caller could not drop it.
-        let thread = thread::Builder::new().name("pulse-realm".into()).spawn(move || {
-            let run = || {
-                tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-                    let socket = tokio::net::TcpListener::from_std(socket)?;
-                    report.send(Ok(())).ok();
-                    tokio::select! {
-                        () = http::serve(socket, address, self.directory, self.islands, self.routes) => {}
-                        _ = stopped => {}
-                    }
-                    Ok(())
-                })
-            };
-            report.send(run()).ok();
-        })?;
-        started.recv().unwrap_or_else(|gone| Err(io::Error::other(gone)))?;
-        Ok(LocalRealm { address, running: Some((stop, thread)) })
-    }
 }
 
 impl fmt::Debug for RealmBuilder {
@@ -151,6 +175,6 @@ impl fmt::Debug for RealmBuilder {
             .field("directory", &self.directory)
             .field("islands", &self.islands)
             .field("routes", &self.routes.keys())
-            .finish()
+            .finish_non_exhaustive()
     }
 }

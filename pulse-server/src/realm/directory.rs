@@ -1,15 +1,19 @@
 //! Says where things are: the realm's `/about`, the gatekeeper's answers and the way into a room.
 
 use std::net::SocketAddr;
+use std::sync::{PoisonError, RwLock};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use pulse_core::identity::SignedFetch;
+use pulse_core::identity::{SignedFetch, Verified};
+use pulse_core::link::Endpoint;
 use pulse_core::{Address, UnixTime};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::LiveKitServer;
+use super::public_url::PublicUrl;
+use crate::BanList;
 
 pub(super) const ABOUT: &str = "/about";
 pub(super) const ARCHIPELAGO: &str = "/archipelago";
@@ -17,26 +21,75 @@ pub(super) const GATEKEEPER: &str = "/get-scene-adapter";
 pub(super) const ROOMS: &str = "/rooms/";
 
 /// Every method takes the `host[:port]` by which the client reached us, so that the realm works
-/// under each of its names and its gatekeeper is always on the client's own origin.
-#[derive(Debug)]
+/// under each of its names and its gatekeeper is always on the client's own origin. A public URL
+/// takes that host's place.
+#[derive(Debug, Default)]
 pub(super) struct Directory {
     pub(super) name: String,
     pub(super) pulse: Option<SocketAddr>,
     pub(super) livekit: Option<LiveKitServer>,
+    pub(super) public_url: Option<PublicUrl>,
+    pub(super) public_pulse: Option<Endpoint>,
+    bans: RwLock<BanList>,
 }
 
 /// An HTTP status and the reason for it.
 pub(super) type Refusal = (u16, String);
 
 impl Directory {
+    pub(super) fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+
+    pub(super) fn set_bans(&self, bans: BanList) {
+        *self.bans.write().unwrap_or_else(PoisonError::into_inner) = bans;
+    }
+
+    pub(super) fn is_banned(&self, wallet: Address) -> bool {
+        self.bans.read().unwrap_or_else(PoisonError::into_inner).contains(wallet)
+    }
+
+    /// What comes before each of our paths, as clients see them.
+    pub(super) fn path_prefix(&self) -> &str {
+        self.public_url.as_ref().map_or("", |url| &url.path)
+    }
+
+    /// The URL of one of our paths. `scheme` is `http` or `ws`.
+    pub(super) fn url(&self, scheme: &str, host: &str, path: &str) -> String {
+        match &self.public_url {
+            Some(public) => public.join(scheme, path),
+            None => format!("{scheme}://{host}{path}"),
+        }
+    }
+
+    /// Verifies a signed request to one of our paths, and refuses a banned wallet.
+    pub(super) fn authenticate<'a>(
+        &self,
+        method: &str,
+        path: &str,
+        headers: impl IntoIterator<Item = (&'a str, &'a str)>,
+        now: UnixTime,
+    ) -> Result<Verified, Refusal> {
+        let path = format!("{}{path}", self.path_prefix());
+        match SignedFetch::verify(method, &path, headers, now) {
+            Ok(request) if self.is_banned(request.address) => {
+                Err((403, "this wallet is banned".into()))
+            }
+            verified => verified.map_err(|error| (401, error.to_string())),
+        }
+    }
+
     pub(super) fn about(&self, host: &str) -> Value {
         let mut comms = json!({
             "healthy": true,
             "protocol": "v3",
-            "adapter": format!("archipelago:archipelago:ws://{host}{ARCHIPELAGO}"),
-            "gatekeeper": format!("http://{host}{GATEKEEPER}"),
+            "adapter": format!("archipelago:archipelago:{}", self.url("ws", host, ARCHIPELAGO)),
+            "gatekeeper": self.url("http", host, GATEKEEPER),
         });
-        if let Some(pulse) = self.pulse {
+        if let Some(pulse) = &self.public_pulse {
+            comms["pulse"] = pulse.to_string().into();
+        } else if let Some(pulse) = self.pulse {
+            let host = self.public_url.as_ref().map_or(host, |url| &url.authority);
             let name =
                 host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or(host, |at| at.0);
             comms["pulse"] = if pulse.ip().is_unspecified() {
@@ -65,8 +118,7 @@ impl Directory {
         headers: impl IntoIterator<Item = (&'a str, &'a str)>,
         now: UnixTime,
     ) -> Result<Value, Refusal> {
-        let request = SignedFetch::verify("POST", GATEKEEPER, headers, now)
-            .map_err(|error| (401, error.to_string()))?;
+        let request = self.authenticate("POST", GATEKEEPER, headers, now)?;
         let metadata: Value = serde_json::from_str(&request.metadata).unwrap_or_default();
         let required = |key: &str, status| {
             let text = metadata[key].as_str().filter(|text| !text.is_empty());
@@ -89,7 +141,7 @@ impl Directory {
         match &self.livekit {
             // Several realms may share one server.
             Some(server) => server.adapter(&format!("{room}@{}", self.name), player, now),
-            None => format!("ws-room:ws://{host}{ROOMS}{room}"),
+            None => format!("ws-room:{}{room}", self.url("ws", host, ROOMS)),
         }
     }
 }

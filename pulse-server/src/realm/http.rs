@@ -14,15 +14,13 @@ use axum::routing::{get, post};
 use pulse_core::link::Endpoint;
 use pulse_enet::clock;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 
 use super::directory::{ABOUT, ARCHIPELAGO, Directory, GATEKEEPER, ROOMS};
-use super::hub::Hub;
-use super::islands::IslandRules;
 use super::protocol::SocketKind;
-use super::{listener, reachable};
-use sockets::Sockets;
+use super::{StatusRoutes, reachable};
+pub(super) use sockets::Sockets;
 
+pub(super) const TEXT: &str = "text/plain; charset=utf-8";
 const MAX_ROOM_NAME_BYTES: usize = 128;
 
 pub(super) type TextRoute = Box<dyn Fn() -> String + Send + Sync>;
@@ -41,27 +39,27 @@ pub(super) fn is_free(path: &str) -> bool {
         && ![ABOUT, ARCHIPELAGO, GATEKEEPER].contains(&path)
 }
 
-/// Serves until it is dropped.
-pub(super) async fn serve(
-    socket: TcpListener,
+pub(super) fn router(
     address: SocketAddr,
-    directory: Directory,
-    islands: IslandRules,
+    directory: Arc<Directory>,
+    sockets: Arc<Sockets>,
     routes: BTreeMap<String, TextRoute>,
-) {
-    let directory = Arc::new(directory);
-    let sockets = Arc::new(Sockets::new(Hub::new(directory.clone(), islands)));
+    status: Option<StatusRoutes>,
+) -> Router {
+    let prefix = directory.path_prefix().to_owned();
     let router = Router::new()
         .route(ABOUT, get(about))
         .route(GATEKEEPER, post(gatekeeper))
         .route(ARCHIPELAGO, get(archipelago))
         .route(&format!("{ROOMS}{{name}}"), get(room))
         .fallback(text)
-        .with_state(Arc::new(Site { address, directory, sockets: sockets.clone(), routes }));
-    tokio::select! {
-        () = listener::serve(socket, router) => {}
-        () = sockets.keep_time() => {}
+        .with_state(Arc::new(Site { address, directory, sockets, routes }))
+        .merge(status.map(StatusRoutes::router).unwrap_or_default());
+    if prefix.is_empty() {
+        return router;
     }
+    // Some proxies strip the public URL's path, and others pass it on.
+    Router::new().nest_service(&prefix, router.clone()).fallback_service(router)
 }
 
 impl Site {
@@ -113,15 +111,13 @@ async fn room(
 
 async fn text(State(site): State<Arc<Site>>, method: Method, uri: Uri) -> Response {
     match site.routes.get(uri.path()) {
-        Some(text) if method == Method::GET || method == Method::HEAD => {
-            reply(200, "text/plain; charset=utf-8", text())
-        }
+        Some(text) if method == Method::GET || method == Method::HEAD => reply(200, TEXT, text()),
         Some(_) => refusal(405, "use GET"),
         None => refusal(404, "no such path; the realm describes itself at /about"),
     }
 }
 
-fn refusal(status: u16, reason: &str) -> Response {
+pub(super) fn refusal(status: u16, reason: &str) -> Response {
     json_reply(status, &json!({ "error": reason }))
 }
 
@@ -130,7 +126,7 @@ fn json_reply(status: u16, body: &Value) -> Response {
 }
 
 /// The listener allows a connection only the time of one request, so none is kept alive.
-fn reply(status: u16, content_type: &'static str, body: String) -> Response {
+pub(super) fn reply(status: u16, content_type: &'static str, body: String) -> Response {
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     (status, [(header::CONTENT_TYPE, content_type), (header::CONNECTION, "close")], body)
         .into_response()

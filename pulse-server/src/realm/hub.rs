@@ -17,6 +17,7 @@ use super::directory::Directory;
 use super::islands::{IslandRules, Islands};
 use super::protocol::{self, Request, SocketKind};
 use super::traffic::{ReadLimiter, SendQueue};
+use crate::BanList;
 
 const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(20);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
@@ -178,6 +179,22 @@ impl Hub {
         self.close_slow_sockets();
     }
 
+    /// Replaces the ban list, and sends away whoever is on the new one.
+    pub(super) fn set_bans(&mut self, bans: BanList) {
+        let members = self.members.values().flatten();
+        let banned = members.filter(|&(&player, _)| bans.contains(player));
+        for id in banned.map(|(_, &id)| id).collect::<Vec<_>>() {
+            // A kick would tell a member of Archipelago that it has signed in elsewhere. It
+            // learns of the ban when it dials again.
+            if let kind @ SocketKind::Room(_) = &self.sockets[&id].kind {
+                self.send(id, kind.ban(), Delivery::Reliable);
+            }
+            self.close(id, "banned");
+        }
+        self.directory.set_bans(bans);
+        self.close_slow_sockets();
+    }
+
     pub(super) fn handle_timeout(&mut self, now: Instant, clock: WallClock) {
         if now < self.next_tick {
             return;
@@ -220,6 +237,10 @@ impl Hub {
     /// opened later stays: a proof can arrive long after its client has given up and dialled again.
     fn admit(&mut self, now: Instant, id: SocketId, player: Address) {
         let kind = self.sockets[&id].kind.clone();
+        if self.directory.is_banned(player) {
+            self.send(id, kind.ban(), Delivery::Reliable);
+            return self.close(id, "banned");
+        }
         if let Some(&member) = self.members.get(&kind).and_then(|members| members.get(&player)) {
             let is_late = self.sockets[&id].opened < self.sockets[&member].opened;
             if is_late {

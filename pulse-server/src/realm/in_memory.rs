@@ -29,8 +29,9 @@ pub(crate) struct MemoryRealm {
 
 impl MemoryRealm {
     pub(crate) fn new(name: &str, host: &str, clock: WallClock, seed: u64) -> Self {
-        let pulse = Some((Ipv4Addr::UNSPECIFIED, RELAY_PORT).into());
-        let directory = Arc::new(Directory { name: name.to_owned(), pulse, livekit: None });
+        let mut directory = Directory::new(name);
+        directory.pulse = Some((Ipv4Addr::UNSPECIFIED, RELAY_PORT).into());
+        let directory = Arc::new(directory);
         let hub = Hub::new(directory.clone(), IslandRules::default());
         Self {
             host: host.to_owned(),

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use prost::Message as _;
-use pulse_core::Address;
 use pulse_core::link::Delivery;
+use pulse_core::{Address, SessionEnd};
 use pulse_proto::archipelago::client_packet::Message as Up;
 use pulse_proto::archipelago::server_packet::Message as Down;
 use pulse_proto::rfc5::ws_packet::Message as Ws;
@@ -102,6 +102,16 @@ impl SocketKind {
             Self::Room(_) => ws(Ws::PeerKicked(rfc5::WsKicked {
                 reason: "this wallet signed in elsewhere".into(),
             })),
+        }
+    }
+
+    /// Tells a session that its wallet is banned. On Archipelago it must take the welcome's place.
+    pub(super) fn ban(&self) -> Bytes {
+        match self {
+            Self::Archipelago => self.kick(),
+            Self::Room(_) => {
+                ws(Ws::PeerKicked(rfc5::WsKicked { reason: SessionEnd::Banned.to_string() }))
+            }
         }
     }
 }

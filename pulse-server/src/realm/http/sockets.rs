@@ -9,10 +9,11 @@ use axum::response::Response;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use pulse_enet::clock;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::{sleep, timeout};
 
 use super::refusal;
+use crate::BanList;
 use crate::realm::hub::{Hub, SocketId, Transmit};
 use crate::realm::protocol::SocketKind;
 
@@ -25,20 +26,28 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Closing on unread data resets the connection, which could cost the client our last frame.
 const LINGER: Duration = Duration::from_secs(1);
 
-pub(super) struct Sockets {
+#[derive(Debug)]
+pub(in crate::realm) struct Sockets {
     shared: Mutex<Shared>,
     deadline_moved: Notify,
+    /// One for each further socket that may open.
+    slots: Arc<Semaphore>,
 }
 
+#[derive(Debug)]
 struct Shared {
     hub: Hub,
     writers: BTreeMap<SocketId, Arc<Notify>>,
 }
 
 impl Sockets {
-    pub(super) fn new(hub: Hub) -> Self {
+    pub(in crate::realm) fn new(hub: Hub, capacity: usize) -> Self {
         let shared = Mutex::new(Shared { hub, writers: BTreeMap::new() });
-        Self { shared, deadline_moved: Notify::new() }
+        Self { shared, deadline_moved: Notify::new(), slots: Arc::new(Semaphore::new(capacity)) }
+    }
+
+    pub(in crate::realm) fn set_bans(&self, bans: BanList) {
+        self.with(|shared| shared.hub.set_bans(bans));
     }
 
     /// Works on the hub, then wakes the tasks that this gave something to do.
@@ -57,7 +66,7 @@ impl Sockets {
         outcome
     }
 
-    pub(super) async fn keep_time(&self) {
+    pub(in crate::realm) async fn keep_time(&self) {
         loop {
             let deadline = self.with(|Shared { hub, .. }| {
                 hub.handle_timeout(clock::now(), clock::wall_clock());
@@ -80,6 +89,9 @@ impl Sockets {
         if let Err(error) = getrandom::fill(&mut nonce) {
             return refusal(500, &format!("no randomness for a challenge: {error}"));
         }
+        let Ok(slot) = self.slots.clone().try_acquire_owned() else {
+            return refusal(503, "the realm is full");
+        };
         let sockets = self.clone();
         upgrade
             .max_frame_size(MAX_FRAME_BYTES)
@@ -90,6 +102,7 @@ impl Sockets {
             .max_write_buffer_size(MAX_UNWRITTEN_BYTES)
             .on_upgrade(move |socket| async move {
                 sockets.run(socket, kind, host, u128::from_le_bytes(nonce)).await;
+                drop(slot);
             })
     }
 

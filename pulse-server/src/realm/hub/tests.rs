@@ -40,7 +40,7 @@ fn update(body: impl Into<Bytes>, delivery: Delivery) -> Bytes {
 
 impl Bench {
     fn new() -> Self {
-        let directory = Directory { name: "local".into(), pulse: None, livekit: None };
+        let directory = Directory::new("local");
         Self { hub: Hub::new(Arc::new(directory), IslandRules::default()), now: Instant::START }
     }
 
@@ -111,6 +111,24 @@ fn only_a_fresh_proof_of_the_claimed_wallet_gets_in() {
         assert_eq!(bench.read(id).1, Some(reason));
         assert_eq!(bench.read(member), (vec![], None));
     }
+}
+
+#[test]
+fn a_banned_wallet_is_removed_and_then_refused_until_the_ban_is_lifted() {
+    let (mut bench, [banned, witness, _]) = Bench::with_three();
+    let notice = SocketKind::Room("a".into()).ban();
+    bench.hub.set_bans(BanList::from_iter([guest(1).address()]));
+    assert_eq!(bench.read(banned), (vec![notice.clone()], Some("banned")));
+    assert_eq!(bench.read(witness), (vec![protocol::peer_left(banned)], None));
+
+    let again = bench.sign_in("a", &guest(1));
+    let (frames, reason) = bench.read(again);
+    assert_eq!((&frames[1..], reason), (&[notice][..], Some("banned")));
+    assert_eq!(bench.read(witness), (vec![], None));
+
+    bench.hub.set_bans(BanList::default());
+    let lifted = bench.sign_in("a", &guest(1));
+    assert_eq!(bench.read(lifted).1, None);
 }
 
 #[test]
