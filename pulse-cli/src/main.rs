@@ -81,7 +81,9 @@ fn main() -> ExitCode {
         Command::Cave(args) => cave::run(args, output),
         Command::Completions { shell } => print_completions(shell, output),
     };
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let status = outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+    logging::flush();
+    status
 }
 
 fn print_completions(shell: clap_complete::Shell, output: Output) -> Outcome {

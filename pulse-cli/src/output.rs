@@ -37,6 +37,5 @@ impl Output {
 
 /// Prints a remark for people on stderr.
 pub(crate) fn note(text: impl Display) {
-    // With stderr gone there is nobody left to tell.
-    let _ = writeln!(io::stderr().lock(), "{text}");
+    crate::logging::write(format!("{text}\n").as_bytes());
 }

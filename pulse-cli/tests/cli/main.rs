@@ -6,6 +6,7 @@ mod cave;
 mod clients;
 mod live;
 mod offline;
+mod operating;
 mod realm;
 mod replay;
 mod serve;

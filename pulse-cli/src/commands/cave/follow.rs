@@ -45,6 +45,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, output: Output) -> Outcome {
     stop::catch_signals()?;
+    crate::logging::never_block()?;
     let layout = args.layout.as_deref().map(super::load_layout).transpose()?;
     let mut follower = connect(&args, layout.as_ref())?;
     let start = match follower.join() {

@@ -83,6 +83,7 @@ enum OnLoss {
 
 pub(super) fn run(args: Args, output: Output) -> Outcome {
     stop::catch_signals()?;
+    crate::logging::never_block()?;
     let (layout, config) = match &args.layout {
         Some(path) => super::load_layout(path).map(|it| (it.clone(), it.leader_config()))?,
         None => (super::example_layout()?, LeaderConfig::any(args.followers.unwrap_or(0))),
