@@ -111,6 +111,7 @@ impl RoomDriver {
     pub fn handle_command(&mut self, id: ConnectionId, command: RoomCommand) {
         match command {
             RoomCommand::Http { .. }
+            | RoomCommand::PostJson { .. }
             | RoomCommand::OpenSocket { .. }
             | RoomCommand::JoinRoom { .. } => self.open(id, command),
             RoomCommand::Close => _ = self.connections.remove(&id),
@@ -199,8 +200,12 @@ async fn serve(command: RoomCommand, options: Arc<Options>, mut task_end: TaskEn
             RoomCommand::Http { method, url, headers } => {
                 task_end
                     .reporter
-                    .unless_closed(request::run(&options, method, &url, &headers))
+                    .unless_closed(request::run(&options, method, &url, &headers, String::new()))
                     .await
+            }
+            RoomCommand::PostJson { url, body } => {
+                let request = request::run(&options, "POST", &url, &[], body);
+                task_end.reporter.unless_closed(request).await
             }
             RoomCommand::OpenSocket { url, subprotocol } => {
                 socket::run(&options, &url, subprotocol, &mut task_end).await

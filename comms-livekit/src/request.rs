@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_LENGTH, HOST, RETRY_AFTER, USER_AGENT};
-use http_body_util::{BodyExt, Empty, LengthLimitError, Limited};
+use http::header::{CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, HOST, RETRY_AFTER, USER_AGENT};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper_util::rt::TokioIo;
 use pulse_core::rooms::io::RoomInput;
 use pulse_core::text::Secret;
@@ -16,17 +16,20 @@ use crate::net::{self, NetError, Target};
 const MAX_BODY_BYTES: usize = 1 << 20;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
+/// `json` is the body, or empty for none.
 pub(crate) async fn run(
     options: &Options,
     method: &str,
     url: &str,
     headers: &[(String, Secret)],
+    json: String,
 ) -> RoomInput {
     let target = match Target::parse(url) {
         Ok(target) => target,
         Err(error) => return RoomInput::Failed(error.to_string()),
     };
-    let outcome = net::within(options.timeout, fetch(options, method, &target, headers)).await;
+    let outcome =
+        net::within(options.timeout, fetch(options, method, &target, headers, json)).await;
     outcome.unwrap_or_else(|error| RoomInput::Failed(target.blame(error)))
 }
 
@@ -35,6 +38,7 @@ async fn fetch(
     method: &str,
     target: &Target,
     headers: &[(String, Secret)],
+    json: String,
 ) -> Result<RoomInput, NetError> {
     let mut request = http::Request::builder()
         .method(method)
@@ -44,12 +48,15 @@ async fn fetch(
         .header(CONNECTION, "close");
     if method != "GET" {
         // Load balancers answer 411 to a POST that states no length.
-        request = request.header(CONTENT_LENGTH, 0);
+        request = request.header(CONTENT_LENGTH, json.len());
+    }
+    if !json.is_empty() {
+        request = request.header(CONTENT_TYPE, "application/json");
     }
     for (name, value) in headers {
         request = request.header(name, value.expose());
     }
-    let request = request.body(Empty::<Bytes>::new()).map_err(|_| NetError::Request)?;
+    let request = request.body(Full::new(Bytes::from(json))).map_err(|_| NetError::Request)?;
 
     let (stream, _) = options.dialer.dial(target).await?;
     let mut http1 = hyper::client::conn::http1::Builder::new();

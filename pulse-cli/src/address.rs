@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
-use pulse_client::{Destination, Endpoint, Escaped, Gatekeeper};
+use pulse_client::{Destination, Endpoint, Escaped, Gatekeeper, ProfileService};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::note;
@@ -42,6 +42,11 @@ pub(crate) fn pulse_server(text: &str) -> Result<Endpoint, String> {
 /// Parses a gatekeeper's URL, whose scheme may be left out.
 pub(crate) fn gatekeeper(text: &str) -> Result<Gatekeeper, String> {
     with_scheme(text).parse::<Gatekeeper>().map_err(|error| error.to_string())
+}
+
+/// Parses a profile service's URL, whose scheme may be left out.
+pub(crate) fn profile_service(text: &str) -> Result<ProfileService, String> {
+    with_scheme(text).parse::<ProfileService>().map_err(|error| error.to_string())
 }
 
 /// Reads a realm: a URL, whose scheme may be left out, or a bare name for Pulse alone. Text that

@@ -51,14 +51,15 @@ pub use pulse_core::{Instant, UnixTime, WallClock};
 pub use pulse_enet::{BackgroundClient, ClientGuard, Transport, clock};
 
 // The client, its realm and its settings.
-pub use pulse_core::rooms::{Adapter, AdapterError, Gatekeeper, Realm, RealmInfo};
+pub use pulse_core::rooms::{Adapter, AdapterError, Gatekeeper, ProfileService, Realm, RealmInfo};
 pub use pulse_core::settings::{
     DclEnv, Deeplink, Deployment, Effects, Flags, PulseRealm, ServiceGroup, Setting, Settings,
     SettingsError, Source as SettingSource, Switch, Warning,
 };
 pub use pulse_core::text::{Escaped, Secret};
 pub use pulse_core::{
-    Client, ClientBuilder, Destination, DestinationError, Discovery, Event, SessionEnd,
+    Client, ClientBuilder, Destination, DestinationError, Discovery, Event, ProfileSource,
+    SessionEnd,
 };
 
 // Identities.
@@ -83,8 +84,9 @@ pub use pulse_core::rooms::rfc4::{
     ProfileResponse, Reaction, Recipients, SceneMessage, SceneMessageKind, Sender,
 };
 pub use pulse_core::rooms::{
-    AttachError, ConnectionState, Part, RoomCounters, RoomError, RoomEvent, RoomKind, RoomState,
-    RoomType, Rooms, RoomsStatus, SendError,
+    AttachError, Channel, ChatPrivacy, ConnectionState, PacketFilter, Part, RawPacket, Refusal,
+    RoomCounters, RoomError, RoomEvent, RoomKind, RoomState, RoomType, Rooms, RoomsStatus,
+    SceneAccess, SendError,
 };
 
 // Scenes.
@@ -99,7 +101,7 @@ pub use pulse_core::link::{
     Delivery, DisconnectCode, Endpoint, LinkCommand, LinkId, LinkInput, ParseEndpointError,
 };
 pub use pulse_core::outbound::Outbound;
-pub use pulse_core::session::{Session, Traffic};
+pub use pulse_core::session::{AreaError, ListenerArea, Session, Traffic};
 
 /// The sans-IO core, for the machines that work alone and for the CRDT codec.
 pub use pulse_core;

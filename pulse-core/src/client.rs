@@ -1,6 +1,7 @@
 //! The composer: it owns the machines and passes each one's output to the next.
 
 mod account;
+mod blocking;
 mod builder;
 mod commands;
 mod destination;
@@ -13,7 +14,10 @@ mod realm;
 mod routing;
 mod scene_emotes;
 mod scene_feed;
+mod services;
 mod session_state;
+
+use std::collections::BTreeSet;
 
 use self::account::Account;
 pub use self::builder::ClientBuilder;
@@ -21,6 +25,7 @@ pub use self::destination::{Destination, DestinationError};
 use self::dual_send::DualSend;
 pub use self::event::Event;
 use self::event_queue::EventQueue;
+pub use self::profiles::ProfileSource;
 use self::profiles::Profiles;
 use self::realm::CurrentRealm;
 pub use self::realm::Discovery;
@@ -31,7 +36,7 @@ use crate::debug::{Meter, Snapshot};
 use crate::identity::{AuthChain, SignError, Ticket};
 use crate::link::{LinkCommand, LinkId, LinkInput};
 use crate::rooms::io::{ConnectionId, RoomCommand, RoomInput};
-use crate::rooms::{Gatekeeper, Rooms};
+use crate::rooms::{Gatekeeper, RoomKind, Rooms};
 use crate::roster::{Peer, Roster};
 use crate::scene::Scenes;
 use crate::session::Session;
@@ -63,6 +68,10 @@ pub struct Client {
     meter: Meter,
     gatekeeper: Option<Gatekeeper>,
     uses_public_gatekeeper: bool,
+    profile_source: ProfileSource,
+    muted: BTreeSet<Address>,
+    /// Where a scene's authoritative server stands, having no avatar.
+    server_position: Option<[f32; 3]>,
     events: EventQueue,
     /// The rooms stopped because too many messages were unread, and return once those are read.
     rooms_wait_for_reader: bool,
@@ -113,6 +122,11 @@ impl Client {
     /// The next thing for the room driver to do. It is never about an attached room.
     pub fn poll_driver_command(&mut self) -> Option<(ConnectionId, RoomCommand)> {
         self.rooms.poll_driver_command()
+    }
+
+    /// Which of the two rooms a connection carries, if either.
+    pub fn room_of(&self, connection: ConnectionId) -> Option<RoomKind> {
+        self.rooms.room_of(connection)
     }
 
     /// Takes the answer to [`Event::SignatureNeeded`]. A stale ticket is ignored.
@@ -177,15 +191,11 @@ impl Client {
         event
     }
 
-    /// Every remote player, in the order of addresses. Ask each for its [pose](Peer::pose).
+    /// Every remote player who is not blocked, in the order of addresses. Ask each for its
+    /// [pose](Peer::pose).
     #[inline]
     pub fn peers(&self) -> impl ExactSizeIterator<Item = &Peer> {
         self.roster.peers()
-    }
-
-    /// The remote player with this address.
-    pub fn peer(&self, address: Address) -> Option<&Peer> {
-        self.roster.peer(address)
     }
 
     /// Appends to `batch` the CRDT messages that a running scene has yet to hear, and returns

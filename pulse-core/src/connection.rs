@@ -136,6 +136,15 @@ impl Connection {
         }
     }
 
+    /// Says whether to go on dialling after the last strike. Turning this on revives a connection
+    /// that was disabled for the session.
+    pub(crate) fn set_required(&mut self, now: Instant, is_required: bool) {
+        self.retry.is_required = is_required;
+        if is_required && matches!(self.phase, Phase::DisabledForSession) {
+            self.phase = Phase::Down { retry_at: now };
+        }
+    }
+
     /// The wallet signed in again, perhaps with a renewed chain. A working link is kept; otherwise
     /// earlier refusals no longer count.
     pub(crate) fn handle_sign_in(&mut self, now: Instant) {

@@ -103,7 +103,9 @@ pub use avatar::{AvatarState, Emote, EmoteEnd, Glide};
 #[cfg(feature = "client")]
 pub use bytes::Bytes;
 #[cfg(feature = "client")]
-pub use client::{Client, ClientBuilder, Destination, DestinationError, Discovery, Event};
+pub use client::{
+    Client, ClientBuilder, Destination, DestinationError, Discovery, Event, ProfileSource,
+};
 #[cfg(feature = "client")]
 pub use codes::Codes;
 #[cfg(feature = "client")]

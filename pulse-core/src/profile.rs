@@ -10,14 +10,18 @@
 //! # Ok::<(), pulse_core::profile::ProfileError>(())
 //! ```
 
+mod read;
 mod request;
+mod write;
 
-use serde_json::{Value, json};
+use std::sync::Arc;
 
 pub(crate) use self::request::ProfileRequest;
-use crate::Address;
 
-/// The parts of a player's profile that others draw and that scenes read.
+/// A player's profile. Its fields are the parts that others draw and that scenes read.
+///
+/// One that was read from JSON also keeps [that text](Self::raw_json), so that writing it loses no
+/// key. Two profiles are equal when their fields are.
 ///
 /// Start from [`Profile::new`] and set the fields that differ. A remote player's strings are text
 /// from a peer: show them with [`Escaped`](crate::text::Escaped).
@@ -42,6 +46,37 @@ pub struct Profile {
     pub wearables: Vec<String>,
     /// The URN in each slot of the emote wheel; an empty string for a gap.
     pub emotes: Vec<String>,
+    /// The player owns the name, which is then shown without a suffix. Only a profile service
+    /// checks this; in a profile that came through a room it is the peer's own word.
+    pub has_claimed_name: bool,
+    /// The colour that the player chose for the name: red, green and blue, from 0 to 1.
+    pub name_color: Option<[f32; 3]>,
+    /// The wearable categories that are drawn even where another wearable hides them.
+    pub force_render: Vec<String>,
+    /// The URL or content hash of a picture of the face, or empty.
+    pub face_snapshot: String,
+    /// The URL or content hash of a picture of the whole avatar, or empty.
+    pub body_snapshot: String,
+    /// Where content hashes are to be fetched from, or empty. It travels beside the JSON. A peer
+    /// may have chosen it and the snapshots, so check a host against a list before fetching.
+    pub base_url: String,
+    raw: RawJson,
+}
+
+/// The text that a profile was read from. It takes no part in comparisons, and is not printed.
+#[derive(Clone, Default)]
+struct RawJson(Option<Arc<str>>);
+
+impl PartialEq for RawJson {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for RawJson {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} bytes", self.0.as_deref().map_or(0, str::len))
+    }
 }
 
 /// Why a text is not a profile.
@@ -57,15 +92,14 @@ pub enum ProfileError {
     /// It is JSON of another kind.
     #[error("the JSON is not a profile: it has neither a name nor an avatar")]
     Shape,
+    /// An entry of a list does not say whose it is.
+    #[error("the profile has no ethAddress of the form 0x and 40 hex digits")]
+    NoAddress,
 }
 
 impl Profile {
     /// The longest JSON that is read.
     pub const MAX_JSON_BYTES: usize = 64 * 1024;
-    const MAX_NAME_CHARS: usize = 64;
-    const MAX_URN_BYTES: usize = 256;
-    const MAX_WEARABLES: usize = 64;
-    const EMOTE_SLOTS: u64 = 10;
     const DEFAULT_BODY: &str = "urn:decentraland:off-chain:base-avatars:BaseFemale";
 
     /// Version 1 of a wallet user with the default body.
@@ -80,92 +114,24 @@ impl Profile {
             hair_color: None,
             wearables: Vec::new(),
             emotes: Vec::new(),
+            has_claimed_name: false,
+            name_color: None,
+            force_render: Vec::new(),
+            face_snapshot: String::new(),
+            body_snapshot: String::new(),
+            base_url: String::new(),
+            raw: RawJson::default(),
         }
     }
 
-    /// Reads the JSON of an rfc4 profile response, or a catalyst's `{"avatars": [...]}`.
-    ///
-    /// Clients disagree on the details, so a field that is missing or of the wrong type takes its
-    /// default. The name is cut at 64 characters; URNs over 256 bytes, wearables after the 64th and
-    /// emotes outside the ten slots are left out. The address inside is not read: a profile
-    /// belongs to whoever sent it.
-    pub fn from_json(text: &str) -> Result<Self, ProfileError> {
-        if text.len() > Self::MAX_JSON_BYTES {
-            return Err(ProfileError::TooLong(text.len()));
-        }
-        let document: Value =
-            serde_json::from_str(text).map_err(|error| ProfileError::Syntax(error.to_string()))?;
-        let root = document["avatars"].get(0).unwrap_or(&document);
-        let avatar = &root["avatar"];
-        if !root["name"].is_string() && !avatar.is_object() {
-            return Err(ProfileError::Shape);
-        }
-        let names = [&root["name"], &root["unclaimedName"], &avatar["name"]];
-        let name = names.into_iter().filter_map(Value::as_str).find(|name| !name.is_empty());
-        Ok(Self {
-            name: name.unwrap_or_default().chars().take(Self::MAX_NAME_CHARS).collect(),
-            version: root["version"].as_f64().map_or(0, |version| version as u32),
-            is_guest: root["hasConnectedWeb3"] != true,
-            body_shape: urn(&avatar["bodyShape"]).unwrap_or_else(|| Self::DEFAULT_BODY.to_owned()),
-            skin_color: color(&avatar["skin"]),
-            eyes_color: color(&avatar["eyes"]),
-            hair_color: color(&avatar["hair"]),
-            wearables: items(&avatar["wearables"])
-                .filter_map(urn)
-                .take(Self::MAX_WEARABLES)
-                .collect(),
-            emotes: emote_wheel(&avatar["emotes"]),
-        })
+    /// The JSON object that this was read from, byte for byte and without a service's wrapping.
+    /// It does not follow changes to the fields; [`Self::to_json`] does.
+    pub fn raw_json(&self) -> Option<&str> {
+        self.raw.0.as_deref()
     }
 
-    /// The JSON for an rfc4 profile response, with every field that other clients require.
-    pub fn to_json(&self, owner: Address) -> String {
-        let slots = self.emotes.iter().enumerate().filter(|(_, urn)| !urn.is_empty());
-        let emotes: Vec<_> = slots.map(|(slot, urn)| json!({"slot": slot, "urn": urn})).collect();
-        let mut avatar =
-            json!({"bodyShape": self.body_shape, "wearables": self.wearables, "emotes": emotes});
-        let colors =
-            [("skin", self.skin_color), ("eyes", self.eyes_color), ("hair", self.hair_color)];
-        // Some clients refuse a null, so an unknown colour is left out.
-        for (part, [r, g, b]) in colors.into_iter().filter_map(|(part, rgb)| Some((part, rgb?))) {
-            avatar[part] = json!({"color": {"r": r, "g": g, "b": b}});
-        }
-        let profile = json!({
-            "userId": owner,
-            "ethAddress": owner,
-            "name": self.name,
-            "version": self.version,
-            "hasConnectedWeb3": !self.is_guest,
-            "hasClaimedName": false,
-            "description": "",
-            "tutorialStep": 0,
-            "avatar": avatar,
-        });
-        profile.to_string()
+    /// Whether nothing at all differs, not even a key that has no field.
+    pub(crate) fn is_identical_to(&self, other: &Self) -> bool {
+        self == other && self.raw_json() == other.raw_json()
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn urn(value: &Value) -> Option<String> {
-    value.as_str().filter(|urn| (1..=Profile::MAX_URN_BYTES).contains(&urn.len())).map(Into::into)
-}
-
-fn color(part: &Value) -> Option<[f32; 3]> {
-    let channel = |name| part["color"][name].as_f64().map(|level| level.clamp(0.0, 1.0) as f32);
-    Some([channel("r")?, channel("g")?, channel("b")?])
-}
-
-fn emote_wheel(list: &Value) -> Vec<String> {
-    let mut wheel = Vec::new();
-    for emote in items(list) {
-        let slot = emote["slot"].as_u64().filter(|&slot| slot < Profile::EMOTE_SLOTS);
-        if let (Some(slot), Some(urn)) = (slot.map(|slot| slot as usize), urn(&emote["urn"])) {
-            wheel.resize(wheel.len().max(slot + 1), String::new());
-            wheel[slot] = urn;
-        }
-    }
-    wheel
 }

@@ -1,8 +1,8 @@
 //! A realm's rooms: discovery, sign-in, retries and the messages that travel through them.
 //!
-//! A client is in two rooms at most: the realm's (an island, a world's main room or a preview's
-//! ws-room) and the current scene's. [`Rooms`] keeps it there. It does no I/O: a driver such as
-//! `comms-livekit` carries out its [commands](io::RoomCommand).
+//! Players meet in two rooms: the realm's (an island, a world's main room or a preview's ws-room)
+//! and the current scene's. [`Rooms`] keeps a client there and, if asked, in the room of private
+//! chat. It does no I/O: a driver such as `comms-livekit` carries out its [commands](io::RoomCommand).
 //!
 //! ```
 //! use pulse_core::identity::Identity;
@@ -42,7 +42,9 @@ mod event;
 pub mod io;
 mod messages;
 mod realm;
+mod refusal;
 pub mod rfc4;
+mod services;
 mod status;
 mod transport;
 mod url;
@@ -59,8 +61,13 @@ use desired::Desired;
 pub use event::{AttachError, Part, RoomError, RoomEvent, RoomKind, SendError};
 use io::{ConnectionId, RoomCommand, RoomInput};
 use messages::{Inbox, Outbox, Reporter};
-pub use realm::{Gatekeeper, Realm, RealmInfo};
+pub use messages::{PacketFilter, RawPacket};
+pub use realm::{Gatekeeper, ProfileService, Realm, RealmInfo};
+pub use refusal::Refusal;
 use rfc4::CompressedLayout;
+pub(crate) use services::Fetched;
+use services::Services;
+pub use services::{Channel, ChatPrivacy, SceneAccess};
 pub use status::{ConnectionState, RoomCounters, RoomState, RoomType, RoomsStatus};
 
 /// Keeps a client in its realm room and its scene room.
@@ -72,6 +79,7 @@ pub struct Rooms {
     cx: Context,
     desired: Desired,
     connections: Connections,
+    services: Services,
     inbox: Inbox,
     outbox: Outbox,
     reporter: Reporter,
@@ -84,6 +92,7 @@ impl Rooms {
             cx: Context::new(seed, clock),
             desired: Desired::default(),
             connections: Connections::default(),
+            services: Services::default(),
             inbox: Inbox::default(),
             outbox: Outbox::default(),
             reporter: Reporter::default(),
@@ -104,6 +113,19 @@ impl Rooms {
     pub fn with_preview_gatekeeper(mut self, gatekeeper: Gatekeeper) -> Self {
         self.desired.preview_gatekeeper = Some(gatekeeper);
         self
+    }
+
+    /// Joins each scene's room as its [authoritative server](rfc4::Sender::AuthoritativeServer),
+    /// and no realm room. Outside previews the gatekeeper lets only one wallet do that.
+    #[must_use]
+    pub fn as_scene_server(mut self) -> Self {
+        self.desired.is_scene_server = true;
+        self
+    }
+
+    /// Reads compressed movement on this grid from now on, as in a world with bounds of its own.
+    pub fn set_compressed_grid(&mut self, grid: ParcelGrid) {
+        self.inbox.set_grid(grid);
     }
 
     /// Renews the calendar time that signatures and chat carry.
@@ -168,15 +190,16 @@ impl Rooms {
         });
     }
 
-    /// Names the gatekeeper. Without one there are scene rooms only in a realm that has its own.
+    /// Names the gatekeeper. Without one there are scene rooms only in a world, or in a realm that
+    /// has its own.
     pub fn set_gatekeeper(&mut self, now: Instant, gatekeeper: Option<Gatekeeper>) {
         self.change(now, |rooms| {
-            let in_use = |rooms: &Self| {
-                rooms.realm().and_then(|realm| rooms.desired.gatekeeper_for(realm)).cloned()
-            };
-            let before = in_use(rooms);
+            if rooms.desired.gatekeeper == gatekeeper {
+                return;
+            }
+            let before = rooms.connections.scene_login(&rooms.desired);
             rooms.desired.gatekeeper = gatekeeper;
-            if in_use(rooms) != before {
+            if rooms.connections.scene_login(&rooms.desired) != before {
                 rooms.connections.leave_own(&mut rooms.cx, RoomKind::Scene);
             }
         });
@@ -188,7 +211,12 @@ impl Rooms {
         self.change(now, |rooms| rooms.desired.livekit_off = !enabled);
     }
 
-    /// Leaves every room until [`Self::release_hold`], as when loading or going to the background.
+    /// Off, this leaves Archipelago and the island. The scene room and a main room stay.
+    pub fn set_archipelago_enabled(&mut self, now: Instant, enabled: bool) {
+        self.change(now, |rooms| rooms.desired.archipelago_off = !enabled);
+    }
+
+    /// Leaves both rooms until [`Self::release_hold`], as when loading or going to the background.
     pub fn hold(&mut self, now: Instant) {
         self.change(now, |rooms| rooms.desired.on_hold = true);
     }
@@ -200,7 +228,10 @@ impl Rooms {
 
     /// Ends a stop, forgets refusals and retries at once. Connected rooms are kept.
     pub fn retry(&mut self, now: Instant) {
-        self.change(now, |rooms| rooms.connections.retry(&mut rooms.cx, &rooms.desired));
+        self.change(now, |rooms| {
+            rooms.connections.retry(&mut rooms.cx, &rooms.desired);
+            rooms.services.retry();
+        });
     }
 
     /// [`Self::retry`] and [`Self::release_hold`] together.
@@ -267,7 +298,8 @@ impl Rooms {
 
     /// When to call [`Self::handle_timeout`].
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.connections.deadline(&self.desired).into_iter().chain(self.outbox.deadline()).min()
+        let connections = self.connections.deadline(&self.desired);
+        [connections, self.services.deadline(), self.outbox.deadline()].into_iter().flatten().min()
     }
 
     /// The realm, once it is known.
@@ -280,9 +312,22 @@ impl Rooms {
         self.connections.connected(room).is_some()
     }
 
+    /// Which of the two rooms a connection carries, if either.
+    pub fn room_of(&self, connection: ConnectionId) -> Option<RoomKind> {
+        let carries =
+            |kind| self.connections.room(kind).is_some_and(|room| room.id() == connection);
+        RoomKind::ALL.iter().copied().find(|&kind| carries(kind))
+    }
+
     /// Everything that a debug panel shows of the rooms.
     pub fn status(&self) -> RoomsStatus {
-        self.connections.status(&self.cx, &self.desired)
+        let mut status = self.connections.status(&self.cx, &self.desired);
+        self.services.describe(&mut status);
+        let failing = self.connections.failing_parts().chain(self.services.failing_parts());
+        let error =
+            |part: Part| Some((part.as_str(), self.cx.errors.get(part.as_str())?.to_string()));
+        status.service_errors = failing.filter_map(error).collect();
+        status
     }
 }
 
@@ -312,6 +357,20 @@ impl Rooms {
         self.connections.is_offline()
     }
 
+    pub(crate) fn is_scene_server(&self) -> bool {
+        self.desired.is_scene_server
+    }
+
+    /// Whether Archipelago has left us without an island for too long.
+    pub(crate) fn lacks_island(&self) -> bool {
+        self.connections.lacks_island()
+    }
+
+    /// Shakes hands with Archipelago anew, and returns whether there is one.
+    pub(crate) fn restart_archipelago(&mut self, now: Instant) -> bool {
+        self.change(now, |rooms| rooms.connections.restart_archipelago(&mut rooms.cx))
+    }
+
     pub(crate) fn realm_room_name(&self) -> Option<&str> {
         self.connections.realm_room_name()
     }
@@ -319,18 +378,22 @@ impl Rooms {
 
 impl Rooms {
     fn handle(&mut self, now: Instant, input: Input<'_>) {
-        self.change(now, |rooms| rooms.connections.handle(&mut rooms.cx, &rooms.desired, input));
+        self.change(now, |Self { cx, desired, connections, services, .. }| {
+            connections.handle(cx, desired, input);
+            services.handle(cx, connections, input);
+        });
     }
 
     /// Makes a change at `now`, then lets every machine draw its consequences.
     fn change<T>(&mut self, now: Instant, change: impl FnOnce(&mut Self) -> T) -> T {
         self.cx.now = self.cx.now.max(now);
         let outcome = change(self);
-        let Self { cx, desired, connections, inbox, outbox, reporter } = self;
+        let Self { cx, desired, connections, services, inbox, outbox, reporter } = self;
         if cx.is_overflowing() {
             connections.stop(cx, RoomError::Overflow);
         }
         connections.reconcile(cx, desired);
+        services.reconcile(cx, desired, connections);
         // A scene is told of its room after the players in it.
         inbox.drain(cx, desired, connections, outbox);
         reporter.report(cx, desired, connections);

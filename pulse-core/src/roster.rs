@@ -29,6 +29,7 @@ mod pulse;
 mod rooms;
 mod table;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -101,8 +102,8 @@ impl Roster {
 
     /// Stores a peer's profile, whatever its version.
     pub(crate) fn set_profile(&mut self, address: Address, profile: Arc<Profile>) {
-        if let Some(peer) =
-            self.peers.get_mut(address).filter(|peer| peer.profile() != Some(&profile))
+        if let Some(peer) = self.peers.get_mut(address)
+            && !peer.profile().is_some_and(|held| held.is_identical_to(&profile))
         {
             peer.profile = Some(profile);
             self.events.push(PeerEvent::ProfileChanged(address));
@@ -139,7 +140,20 @@ impl Roster {
     /// Every peer, in the order of addresses.
     #[inline]
     pub fn peers(&self) -> impl ExactSizeIterator<Item = &Peer> {
-        self.peers.iter()
+        self.peers.shown()
+    }
+
+    /// Leaves these wallets out of [`Self::peers`]. They are still tracked, and still have events.
+    /// Returns the present peers for whom that is a change.
+    pub(crate) fn set_hidden(&mut self, hidden: BTreeSet<Address>) -> Vec<Address> {
+        let present = self.peers.iter().map(Peer::address);
+        let changed = present.filter(|&it| self.is_hidden(it) != hidden.contains(&it)).collect();
+        self.peers.set_hidden(hidden);
+        changed
+    }
+
+    pub(crate) fn is_hidden(&self, address: Address) -> bool {
+        self.peers.is_hidden(address)
     }
 
     /// The peer with this address.

@@ -28,7 +28,7 @@ use pulse_quant::ParcelGrid;
 
 use self::listener::Listener;
 pub use self::listener::{AreaError, ListenerArea};
-use crate::connection::{Connection, ConnectionEvent, Loss};
+use crate::connection::{Connection, ConnectionEvent, PulseState};
 use crate::decoder::{DecodeError, Decoder, DecoderEvent, Update};
 use crate::identity::{AuthChain, SignError, Ticket};
 use crate::link::{Delivery, Endpoint, LinkCommand, LinkId, LinkInput};
@@ -108,11 +108,19 @@ impl Session {
         }
     }
 
-    /// A scene listener's session: it sees the players in `area`, without their emotes and
-    /// profiles, and has no avatar. What is set about our own avatar or realm is never sent.
+    /// A scene listener's session: it sees the players in `area` and has no avatar. What is set
+    /// about our own avatar or realm is never sent. Only current servers send a listener emotes.
     pub fn listener(seed: u64, clock: WallClock, area: ListenerArea) -> Self {
         let session = Self::new(seed, clock, area.grid());
         Self { listener: Some(Listener::new(area)), ..session }
+    }
+
+    /// Replaces what a [listener](Self::listener) watches, on the same grid. An older server
+    /// needs a new link for that. A player's session ignores this.
+    pub fn set_listener_area(&mut self, now: Instant, area: ListenerArea) {
+        if self.listener.as_mut().is_some_and(|listener| listener.set_area(area)) {
+            self.redial(now);
+        }
     }
 
     /// See [`Connection::set_wall_clock`].
@@ -144,8 +152,7 @@ impl Session {
         let had_realm = self.outbound.realm().is_some();
         self.outbound.set_realm(realm);
         if had_realm && self.outbound.realm().is_none() {
-            self.connection.redial(now);
-            self.route(now);
+            self.redial(now);
         }
         self.decoder.set_realm(now, self.outbound.realm().map(PulseRealm::as_str));
     }
@@ -197,6 +204,15 @@ impl Session {
     pub(crate) fn set_halted(&mut self, now: Instant, halted: bool) {
         self.connection.set_halted(now, halted);
         self.route(now);
+    }
+
+    pub(crate) fn redial(&mut self, now: Instant) {
+        self.connection.redial(now);
+        self.route(now);
+    }
+
+    pub(crate) fn set_required(&mut self, now: Instant, is_required: bool) {
+        self.connection.set_required(now, is_required);
     }
 
     pub(crate) fn handle_sign_in(&mut self, now: Instant) {
@@ -267,8 +283,14 @@ impl Session {
     pub fn poll_timeout(&self) -> Option<Instant> {
         let connection = self.connection.poll_timeout().filter(|_| self.events.len() < MAX_EVENTS);
         let excursion = self.excursion_end().filter(|_| !self.is_paused);
-        let deadlines =
-            [connection, excursion, self.decoder.poll_timeout(), self.outbound.poll_timeout()];
+        let update = self.listener.as_ref().filter(|_| self.is_established());
+        let deadlines = [
+            connection,
+            excursion,
+            update.and_then(Listener::poll_timeout),
+            self.decoder.poll_timeout(),
+            self.outbound.poll_timeout(),
+        ];
         deadlines.into_iter().flatten().min()
     }
 
@@ -279,7 +301,10 @@ impl Session {
             return Some(command);
         }
         let reliable = |bytes| (Delivery::Reliable, bytes);
+        let is_established = self.is_established();
+        let listener = self.listener.as_mut().filter(|_| is_established);
         let (delivery, bytes) = (self.handshake.take().map(reliable))
+            .or_else(|| listener?.poll_transmit(now).map(reliable))
             .or_else(|| self.outbound.poll_transmit(now))
             .or_else(|| self.decoder.poll_transmit(now).map(reliable))?;
         self.traffic.packets_sent += 1;
@@ -336,6 +361,10 @@ impl Session {
         }
     }
 
+    fn is_established(&self) -> bool {
+        self.connection.state() == PulseState::Established
+    }
+
     fn excursion_end(&self) -> Option<Instant> {
         Some(self.outbound.outside_since().filter(|_| self.listener.is_none())? + EXCURSION_LIMIT)
     }
@@ -351,21 +380,22 @@ impl Session {
         while let Some(event) = self.connection.poll_event() {
             match &event {
                 ConnectionEvent::Signed(headers) => {
-                    self.handshake = Some(match &self.listener {
+                    self.handshake = Some(match &mut self.listener {
                         Some(listener) => listener.handshake(headers.expose()),
                         None => self.outbound.handshake(now, headers.expose()),
                     });
                     continue;
                 }
-                ConnectionEvent::Established if self.listener.is_none() => {
-                    self.outbound.handle_established()
-                }
+                ConnectionEvent::Established => match &mut self.listener {
+                    Some(listener) => listener.handle_established(),
+                    None => self.outbound.handle_established(),
+                },
                 ConnectionEvent::Lost(loss) => {
                     (self.handshake, self.round_trip, self.has_logged_skip) = (None, None, false);
                     self.decoder.clear();
                     self.outbound.handle_link_lost();
-                    if let (Some(listener), Loss::ResponseTimeout) = (&mut self.listener, loss) {
-                        listener.try_other_schema();
+                    if self.listener.as_mut().is_some_and(|listener| listener.handle_loss(loss)) {
+                        self.connection.retry(now);
                     }
                 }
                 _ => {}

@@ -55,6 +55,8 @@ pub enum Setting {
     MultiplayerDebug,
     /// [`Settings::dclenv`].
     DclEnv,
+    /// [`Settings::archipelago_enabled`].
+    ArchipelagoEnabled,
 }
 
 /// What a change asks of a running client, beyond reading the new values.
@@ -77,6 +79,7 @@ pub struct Settings {
     realm: Sourced<Option<PulseRealm>>,
     dual_channel: Sourced<bool>,
     livekit: Sourced<bool>,
+    archipelago: Sourced<bool>,
     debug: Sourced<bool>,
     dclenv: Sourced<DclEnv>,
     /// The server that the current realm leads to, which counts while nothing else names one.
@@ -94,6 +97,7 @@ impl Default for Settings {
             realm: Sourced::by_default(None),
             dual_channel: Sourced::by_default(true),
             livekit: Sourced::by_default(true),
+            archipelago: Sourced::by_default(true),
             debug: Sourced::by_default(false),
             dclenv: Sourced::by_default(DclEnv::default()),
             discovered: None,
@@ -232,6 +236,11 @@ impl Settings {
         self.livekit.value
     }
 
+    /// Whether islands are joined. Scene rooms and a realm's one main room do not depend on it.
+    pub fn archipelago_enabled(&self) -> bool {
+        self.archipelago.value
+    }
+
     /// Whether to show the Multiplayer Debug panel.
     pub fn multiplayer_debug(&self) -> bool {
         self.debug.value
@@ -256,6 +265,7 @@ impl Settings {
             Setting::PulseRealm => self.realm.source,
             Setting::DualChannel => self.dual_channel.source,
             Setting::LiveKitEnabled => self.livekit.source,
+            Setting::ArchipelagoEnabled => self.archipelago.source,
             Setting::MultiplayerDebug => self.debug.source,
         }
     }
@@ -285,6 +295,7 @@ impl Settings {
         self.realm.offer(flags.pulse_realm.map(Some), source);
         self.dual_channel.offer(flags.dual_channel, source);
         self.livekit.offer(flags.livekit, source);
+        self.archipelago.offer(flags.archipelago, source);
         self.debug.offer(flags.multiplayer_debug, source);
         self.dclenv.offer(flags.dclenv, source);
         Effects { clears_strikes, signs_out: dclenv != self.dclenv(), needs_approval: false }

@@ -1,4 +1,4 @@
-//! A realm on this machine: `/about`, Archipelago, a gatekeeper and ws-rooms on one port.
+//! A realm on this machine: `/about`, Archipelago, a gatekeeper, profiles and ws-rooms on one port.
 //!
 //! ```
 //! use pulse_server::realm::LocalRealm;
@@ -22,8 +22,10 @@ mod in_memory;
 mod islands;
 mod listener;
 mod livekit;
+mod profiles;
 mod protocol;
 mod public_url;
+mod services;
 mod status;
 mod traffic;
 
@@ -33,8 +35,13 @@ use std::sync::Arc;
 pub use builder::{RealmBuilder, RealmError};
 pub(crate) use in_memory::MemoryRealm;
 pub use livekit::LiveKitServer;
+pub use profiles::{ProfileFileError, ProfileStore};
 pub use status::{StatusRoutes, StatusServer};
 
+use pulse_core::Address;
+use pulse_core::profile::Profile;
+
+use self::directory::Directory;
 use self::http::Sockets;
 use self::listener::HttpThread;
 use crate::BanList;
@@ -44,6 +51,7 @@ use crate::BanList;
 pub struct LocalRealm {
     thread: HttpThread,
     sockets: Arc<Sockets>,
+    directory: Arc<Directory>,
 }
 
 impl LocalRealm {
@@ -69,6 +77,12 @@ impl LocalRealm {
     /// those who are in its rooms, but they are given no new token.
     pub fn set_bans(&self, bans: BanList) {
         self.sockets.set_bans(bans);
+    }
+
+    /// Adds or replaces a profile that the realm serves. Clients fetch it when its owner joins
+    /// or announces a higher version.
+    pub fn set_profile(&self, owner: Address, profile: &Profile) {
+        self.directory.set_profile(owner, profile);
     }
 
     /// Closes every connection and frees the port before it returns.

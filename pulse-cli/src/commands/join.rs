@@ -9,8 +9,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use pulse_client::{
-    Deeplink, Emote, Gatekeeper, Parcel, ParcelGrid, Profile, Setting, SettingSource, Switch,
-    TraceEntry, Warning, clock, identity,
+    Deeplink, Emote, Gatekeeper, Parcel, ParcelGrid, Profile, ProfileService, ProfileSource,
+    Setting, SettingSource, Switch, TraceEntry, Warning, clock, identity,
 };
 use pulse_core::settings::parse_parcel;
 
@@ -53,6 +53,9 @@ pub(crate) struct Args {
     /// Where to ask for the scene's room, if the realm has no gatekeeper of its own
     #[arg(long, value_name = "URL", requires = "scene", value_parser = address::gatekeeper)]
     gatekeeper: Option<Gatekeeper>,
+    /// Fetch profiles from this service [default: the one that the realm names]
+    #[arg(long, value_name = "URL", value_parser = address::profile_service)]
+    lambdas: Option<ProfileService>,
     /// Play this emote in a loop
     #[arg(long, value_name = "ID")]
     emote: Option<String>,
@@ -141,6 +144,10 @@ pub(crate) fn run(mut args: Args, output: Output) -> Outcome {
     let mut builder = client::builder(settings);
     if let Some(url) = args.gatekeeper {
         builder = builder.configure(|client| client.gatekeeper(url));
+    }
+    if let Some(service) = args.lambdas {
+        builder =
+            builder.configure(|client| client.profile_source(ProfileSource::Service(service)));
     }
     let (trace, write_failure) = (Arc::<OnceLock<File>>::default(), Arc::new(OnceLock::new()));
     if let Some(path) = &args.record {

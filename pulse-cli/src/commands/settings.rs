@@ -44,6 +44,9 @@ pub(crate) struct SettingsArgs {
     /// Join no LiveKit room
     #[arg(long)]
     no_livekit: bool,
+    /// Join no island; scene rooms and main rooms stay
+    #[arg(long)]
+    no_archipelago: bool,
     /// Decentraland's deployment: org, zone, today, or a mix such as comms::zone,org
     #[arg(long, value_name = "ENV")]
     dclenv: Option<DclEnv>,
@@ -83,6 +86,7 @@ impl SettingsArgs {
         flags.pulse_server = self.pulse_server.clone();
         flags.pulse_realm = self.pulse_realm.clone();
         flags.dual_channel = either(self.livekit_movement, self.no_livekit_movement);
+        flags.archipelago = self.no_archipelago.then_some(false);
         flags.livekit = self.no_livekit.then_some(false);
         flags.dclenv = self.dclenv;
 
@@ -118,6 +122,11 @@ pub(crate) fn run(args: Args, output: Output) -> Outcome {
         ("pulse_realm", json!(settings.pulse_realm()), from(Setting::PulseRealm)),
         ("dual_channel", json!(settings.dual_channel()), from(Setting::DualChannel)),
         ("livekit_enabled", json!(settings.livekit_enabled()), from(Setting::LiveKitEnabled)),
+        (
+            "archipelago_enabled",
+            json!(settings.archipelago_enabled()),
+            from(Setting::ArchipelagoEnabled),
+        ),
         ("multiplayer_debug", json!(settings.multiplayer_debug()), from(Setting::MultiplayerDebug)),
         ("dclenv", json!(settings.dclenv().to_string()), from(Setting::DclEnv)),
         ("gatekeeper_url", json!(settings.dclenv().gatekeeper_url()), from(Setting::DclEnv)),

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use pulse_client::{
-    Address, Client, Escaped, Event, Instant, Part, PeerEvent, PulseState, RoomEvent, RoomKind,
-    SceneEvent, SendError, SessionEnd, Source, Tone,
+    Address, Client, Escaped, Event, Instant, Part, PeerEvent, Profile, PulseState, RoomEvent,
+    RoomKind, SceneEvent, SendError, SessionEnd, Source, Tone,
 };
 use serde_json::{Value, json};
 
@@ -142,15 +142,12 @@ impl Reporter {
                 (address, json!({"event": "emote_stopped"}), "stops emoting".into())
             }
             PeerEvent::ProfileChanged(address) => {
-                let name = &client
-                    .peer(address)?
-                    .profile()
-                    .filter(|profile| !profile.name.is_empty())?
-                    .name;
+                let profile = client.peer(address)?.profile().filter(|it| !it.name.is_empty())?;
+                let Profile { name, version, wearables, .. } = profile;
                 let text = format!("{} is {name}", address.short());
                 self.names.insert(address, name.clone());
                 return Some((
-                    json!({"event": "profile", "address": address, "name": name}),
+                    json!({"event": "profile", "address": address, "name": name, "version": version, "wearables": wearables}),
                     text,
                     Tone::Muted,
                 ));
@@ -197,9 +194,14 @@ fn describe_room(event: RoomEvent) -> Option<Item> {
             let part = match part {
                 Part::Room(room) => room_name(room),
                 Part::Archipelago => "Archipelago",
+                Part::Profiles => "profile service",
+                Part::PrivateChat => "private chat",
                 _ => "realm",
             };
             failure("room_failed", format!("{part}: {error}"))
+        }
+        RoomEvent::Refused { room, refusal, .. } => {
+            failure("room_refused", format!("{}: {refusal}", room_name(room)))
         }
         RoomEvent::Stopped(error) => failure("rooms_stopped", format!("left all rooms: {error}")),
         _ => return None,

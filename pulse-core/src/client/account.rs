@@ -51,8 +51,9 @@ impl Account {
 
     /// A profile as others get it. Without one the player is unnamed, at version 0.
     pub(super) fn published(&self, profile: Option<&Profile>) -> Profile {
-        let profile =
-            profile.cloned().unwrap_or_else(|| Profile { version: 0, ..Profile::new("") });
-        Profile { is_guest: profile.is_guest || self.is_guest(), ..profile }
+        let mut published = profile.cloned().unwrap_or_else(|| Profile::new(""));
+        published.version = profile.map_or(0, |profile| profile.version);
+        published.is_guest |= self.is_guest();
+        published
     }
 }

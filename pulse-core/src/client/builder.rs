@@ -3,10 +3,10 @@
 use pulse_quant::ParcelGrid;
 
 use super::realm::CurrentRealm;
-use super::{Client, Discovery};
+use super::{Client, Discovery, ProfileSource};
 use crate::rooms::rfc4::CompressedLayout;
 use crate::rooms::{Gatekeeper, Rooms};
-use crate::session::Session;
+use crate::session::{ListenerArea, Session};
 use crate::settings::Settings;
 use crate::{Instant, Rng, WallClock};
 
@@ -21,6 +21,8 @@ pub struct ClientBuilder {
     uses_public_gatekeeper: bool,
     preview_gatekeeper: Option<Gatekeeper>,
     discovery: Discovery,
+    profile_source: ProfileSource,
+    served_area: Option<ListenerArea>,
 }
 
 impl ClientBuilder {
@@ -33,6 +35,8 @@ impl ClientBuilder {
             uses_public_gatekeeper: false,
             preview_gatekeeper: None,
             discovery: Discovery::default(),
+            profile_source: ProfileSource::default(),
+            served_area: None,
         }
     }
 
@@ -67,6 +71,20 @@ impl ClientBuilder {
         Self { discovery, ..self }
     }
 
+    /// Where profiles are fetched from. Default: the realm's lambdas service.
+    pub fn profile_source(self, profile_source: ProfileSource) -> Self {
+        Self { profile_source, ..self }
+    }
+
+    /// Makes the client a scene's [authoritative server](Rooms::as_scene_server) and not a player.
+    ///
+    /// It has no avatar, so ignores [`Client::set_state`]. It joins the room of the scene that it
+    /// last [started](Client::start_scene), and watches the players in `area` as a Pulse
+    /// [listener](Session::listener).
+    pub fn authoritative_server(self, area: ListenerArea) -> Self {
+        Self { served_area: Some(area), ..self }
+    }
+
     /// The client. It connects nowhere until it is signed in. `seed` spreads the retries of
     /// different clients, so draw it at random outside tests.
     pub fn build(self, now: Instant, clock: WallClock, seed: u64) -> Client {
@@ -74,9 +92,15 @@ impl ClientBuilder {
         let rooms = Rooms::new(seeds.next_u64(), clock)
             .with_compressed_movement(self.layout, self.grid)
             .passing_profiles_on();
+        let (session, rooms) = match self.served_area {
+            Some(area) => {
+                (Session::listener(seeds.next_u64(), clock, area), rooms.as_scene_server())
+            }
+            None => (Session::new(seeds.next_u64(), clock, self.grid), rooms),
+        };
         let mut client = Client {
             settings: self.settings,
-            session: Session::new(seeds.next_u64(), clock, self.grid),
+            session,
             rooms: self.preview_gatekeeper.into_iter().fold(rooms, Rooms::with_preview_gatekeeper),
             roster: Default::default(),
             scenes: Default::default(),
@@ -90,6 +114,9 @@ impl ClientBuilder {
             scene_emotes: Default::default(),
             gatekeeper: self.gatekeeper,
             uses_public_gatekeeper: self.uses_public_gatekeeper,
+            profile_source: self.profile_source,
+            muted: Default::default(),
+            server_position: None,
             events: Default::default(),
             rooms_wait_for_reader: false,
         };

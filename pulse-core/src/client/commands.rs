@@ -1,7 +1,7 @@
 //! What the application tells a client. Each call goes to the machines that it concerns.
 
 use super::profiles::Origin;
-use super::{Client, Event};
+use super::{Client, Event, ProfileSource};
 use crate::link::Endpoint;
 use crate::outbound::{EmoteIdError, NonFiniteError, Playback};
 use crate::profile::Profile;
@@ -10,7 +10,7 @@ use crate::rooms::rfc4::{Chat, Recipients, SceneMessage};
 use crate::rooms::{AttachError, RoomKind, SendError};
 use crate::scene::Scope;
 use crate::settings::{Deeplink, Effects, Switch};
-use crate::{Address, AvatarState, Emote, Instant};
+use crate::{Address, AvatarState, Emote, Instant, Parcel};
 
 /// What the application knows of other players.
 impl Client {
@@ -18,6 +18,13 @@ impl Client {
     /// the answer to [`Event::ProfileNeeded`]. A scene sees a player only once the profile is known.
     pub fn set_peer_profile(&mut self, now: Instant, address: Address, profile: Profile) {
         self.offer_profile(address, profile, Origin::Application);
+        self.route(now);
+    }
+
+    /// Changes where profiles are fetched from. Those that are held stay.
+    pub fn set_profile_source(&mut self, now: Instant, source: ProfileSource) {
+        self.profile_source = source;
+        self.follow_realm(now);
         self.route(now);
     }
 
@@ -82,6 +89,9 @@ impl Client {
         state: &AvatarState,
         is_teleport: bool,
     ) -> Result<(), NonFiniteError> {
+        if self.rooms.is_scene_server() {
+            return Ok(());
+        }
         let before = self.session.outbound().state().copied();
         if is_teleport {
             self.session.teleport(now, state)?
@@ -156,7 +166,13 @@ impl Client {
     /// Says that a scene is running, or has reloaded. While we stand in it, its room is joined.
     pub fn start_scene(&mut self, now: Instant, scene_id: impl Into<String>, scope: Scope) {
         let (scene_id, is_global) = (scene_id.into(), scope.is_global());
+        let served = scope.first_parcel().filter(|_| self.rooms.is_scene_server());
         self.scenes.start(&scene_id, scope);
+        if let Some([west, south]) = served.map(Parcel::origin) {
+            self.server_position =
+                Some([west + Parcel::SIZE / 2.0, 0.0, south + Parcel::SIZE / 2.0]);
+            self.place_host();
+        }
         self.rooms.set_scene_global(now, &scene_id, is_global);
         self.follow_realm(now);
         self.route(now);

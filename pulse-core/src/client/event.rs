@@ -41,10 +41,12 @@ pub enum Event {
     /// are still right, so read those again. Chat, reactions and scene messages are never dropped.
     Overflow(u64),
     /// A server sent the player away, and Pulse and the rooms have both stopped. Tell the user, and
-    /// offer [`Client::reclaim_session`](crate::Client::reclaim_session).
+    /// offer [`Client::reclaim_session`](crate::Client::reclaim_session). A second one follows if
+    /// what looked like a sign-in elsewhere turns out to be a ban.
     SessionEnded(SessionEnd),
-    /// A peer's profile is missing or out of date. Peers in our rooms are asked, but not every
-    /// client answers, so fetch it and call [`Client::set_peer_profile`](crate::Client::set_peer_profile).
+    /// A peer's profile is missing or out of date, and there is no [service](crate::ProfileSource)
+    /// or it fell short. An application with a source of its own fetches the profile and calls
+    /// [`Client::set_peer_profile`](crate::Client::set_peer_profile). Others can ignore this.
     #[non_exhaustive]
     ProfileNeeded {
         /// Whose.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Event;
+use crate::link::Delivery;
 use crate::rooms::RoomEvent;
 use crate::rooms::rfc4::Message;
 use crate::roster::PeerEvent;
@@ -68,11 +69,21 @@ impl EventQueue {
 }
 
 fn is_message(event: &Event) -> bool {
+    if let Event::Room(RoomEvent::Packet(packet)) = event {
+        return packet.delivery() == Delivery::Reliable;
+    }
     matches!(
         event,
         Event::Chat(..)
             | Event::SceneMessage(..)
-            | Event::Room(RoomEvent::Message { .. } | RoomEvent::Stopped(_))
+            | Event::Room(
+                RoomEvent::Message { .. }
+                    | RoomEvent::Stopped(_)
+                    | RoomEvent::Refused { .. }
+                    | RoomEvent::SceneAccess { .. }
+                    | RoomEvent::ChannelChat { .. }
+                    | RoomEvent::ChannelReaction { .. }
+            )
             | Event::SessionEnded(_)
             | Event::ApprovalNeeded(_)
             | Event::SignedOut
@@ -82,12 +93,16 @@ fn is_message(event: &Event) -> bool {
 /// How much of a peer's or a server's data an event holds.
 fn bytes_held(event: &Event) -> usize {
     match event {
-        Event::Chat(_, chat) => chat.text().len(),
+        Event::Chat(_, chat) | Event::Room(RoomEvent::ChannelChat { chat, .. }) => {
+            chat.text().len()
+        }
+        Event::Room(RoomEvent::Packet(packet)) => packet.bytes().len(),
         Event::SceneMessage(_, message) => message.scene_id.len() + message.payload.len(),
         Event::Peer(PeerEvent::EmoteStarted(_, emote)) => emote.id().len(),
-        Event::Room(RoomEvent::Message { message: Message::ChatReaction(reaction), .. }) => {
-            reaction.message_id.len()
-        }
+        Event::Room(
+            RoomEvent::Message { message: Message::ChatReaction(reaction), .. }
+            | RoomEvent::ChannelReaction { reaction, .. },
+        ) => reaction.message_id.len(),
         Event::Room(
             RoomEvent::PeerMetadata { metadata, .. } | RoomEvent::RoomMetadata { metadata, .. },
         ) => metadata.len(),

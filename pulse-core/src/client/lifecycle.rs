@@ -2,9 +2,10 @@
 //! machine that depends on it.
 
 use super::session_state::Verdict;
-use super::{Client, Destination, Event};
+use super::{Client, Destination, Event, ProfileSource};
 use crate::identity::Identity;
 use crate::profile::Profile;
+use crate::rooms::RealmInfo;
 use crate::rooms::rfc4::{PacketError, ProfileResponse};
 use crate::{Address, Instant, SessionEnd};
 
@@ -13,7 +14,8 @@ impl Client {
     /// Signs in with a key held in this process. The client then signs for itself.
     ///
     /// Whatever had given up is tried again, also for the same wallet, whose working connections
-    /// are kept. Another wallet gets nothing of the last one's profile, metadata or emote.
+    /// are kept; only in a realm with islands does a new delegated key make Pulse and Archipelago
+    /// shake hands again. Another wallet gets nothing of the last one's profile, metadata or emote.
     pub fn sign_in(&mut self, now: Instant, identity: Identity) {
         self.set_account(now, Some(identity.address()), Some(identity));
     }
@@ -52,6 +54,8 @@ impl Client {
         if !is_renewal {
             self.scene_emotes.stop_own(now, &mut self.scenes);
         }
+        let keys = self.account.signer().zip(signer.as_ref());
+        let is_new_key = keys.is_some_and(|(old, new)| old.session() != new.session());
         self.account.change(address, signer);
         self.session.set_identity(now, address);
         self.rooms.set_guest(self.account.is_guest());
@@ -63,6 +67,10 @@ impl Client {
         if is_renewal {
             self.session.handle_sign_in(now);
             self.rooms.retry(now);
+            // An island is sent only to an Archipelago socket that was signed with Pulse's key.
+            if is_new_key && self.rooms.restart_archipelago(now) {
+                self.session.redial(now);
+            }
         }
         self.session_state.reclaim();
         self.follow_session(now);
@@ -71,7 +79,7 @@ impl Client {
 
     fn publish_profile(&mut self, now: Instant, profile: &Profile) -> Result<(), PacketError> {
         let owner = self.address().unwrap_or(Address::from_bytes([0; 20]));
-        let response = ProfileResponse::new(profile.to_json(owner), "")?;
+        let response = ProfileResponse::new(profile.to_json(owner), &profile.base_url)?;
         self.rooms.set_profile(now, profile.version, Some(response))?;
         self.session.set_profile_version(profile.version);
         if let Some(address) = self.address() {
@@ -125,8 +133,9 @@ impl Client {
 
     /// Puts the host back into the scenes, which forget its place on a change of realm.
     pub(super) fn place_host(&mut self) {
-        if let Some(state) = self.session.outbound().state().filter(|_| self.realm.is_known()) {
-            self.scenes.handle_host_move(state.position);
+        let avatar = self.session.outbound().state().map(|state| state.position);
+        if let Some(position) = self.server_position.or(avatar).filter(|_| self.realm.is_known()) {
+            self.scenes.handle_host_move(position);
         }
     }
 
@@ -143,10 +152,23 @@ impl Client {
             realm.pulse_realm(settings.pulse_realm()).filter(|_| !rooms.is_offline()),
         );
 
+        // Where Pulse alone forms the islands, giving up on it would cost the rooms too.
+        session.set_required(now, rooms.lacks_island());
+
         rooms.set_livekit_enabled(now, settings.livekit_enabled());
+        rooms.set_archipelago_enabled(now, settings.archipelago_enabled());
         let public = self.uses_public_gatekeeper.then(|| settings.dclenv().gatekeeper_url());
         let chosen = self.gatekeeper.clone().or_else(|| public?.parse().ok());
         rooms.set_gatekeeper(now, chosen.or_else(|| realm.gatekeeper()));
+
+        let service = match &self.profile_source {
+            ProfileSource::Realm => realm.info().and_then(RealmInfo::profile_service),
+            ProfileSource::Service(service) => Some(service),
+            ProfileSource::Application => None,
+        };
+        if rooms.set_profile_service(service) {
+            self.profiles.handle_service_change(service.is_some());
+        }
 
         if let Some(info) = realm.for_scenes(rooms.realm_room_name()) {
             scenes.handle_realm(info);

@@ -1,10 +1,14 @@
 //! Each peer's profile: the version that is wanted, whom to ask and when, and what is held.
 
+mod lookup;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::lookup::Lookup;
 use crate::profile::{Profile, ProfileRequest};
+use crate::rooms::{Fetched, ProfileService};
 use crate::{Address, Instant};
 
 /// How many profiles are kept of players who have left or have yet to come.
@@ -13,10 +17,24 @@ const MAX_ABSENT: usize = 2048;
 /// announces nothing is asked after this long.
 const NEWCOMER_DELAY: Duration = Duration::from_millis(500);
 
+/// Where a client looks for profiles, besides asking the peers who share a room with it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProfileSource {
+    /// The lambdas service that the realm names, if it names one.
+    #[default]
+    Realm,
+    /// This service, in every realm.
+    Service(ProfileService),
+    /// No service. The application answers [`Event::ProfileNeeded`](crate::Event::ProfileNeeded).
+    Application,
+}
+
 /// Where a profile came from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Origin {
     Application,
+    Service,
     /// The peer itself, through a room.
     Peer,
     /// The peer, before it left or rejoined. It may have restarted with another profile since,
@@ -28,7 +46,9 @@ pub(super) enum Origin {
 #[derive(Debug, PartialEq)]
 pub(super) enum Action {
     /// Tell the application to fetch at least this version.
-    Fetch { address: Address, version: u32 },
+    Report { address: Address, version: u32 },
+    /// Ask the service. [`Profiles::handle_fetched`] takes the outcome.
+    LookUp(Address),
     /// Ask the peer, if it shares a room with us. `attempt` counts from 0.
     Ask { address: Address, version: u32, attempt: u32 },
 }
@@ -39,10 +59,14 @@ struct Entry {
     /// The highest version announced in this stay.
     wanted: u32,
     /// The version that the application was last told to fetch.
-    fetching: Option<u32>,
+    reported: Option<u32>,
+    lookup: Lookup,
+    look_up_at: Option<Instant>,
     /// The last announced and held versions whose disagreement made us ask again.
     doubted: Option<(u32, u32)>,
     request: ProfileRequest,
+    /// When the peer's room can be expected to carry a request.
+    is_reachable_from: Instant,
     ask_at: Option<Instant>,
     /// Its key in [`Profiles::absent`], while the player is not here.
     absence: Option<u64>,
@@ -55,6 +79,25 @@ impl Entry {
 
     fn should_ask(&self) -> bool {
         self.is_behind() || matches!(self.held, Some((_, Origin::EarlierStay)))
+    }
+
+    /// What a peer says of itself is unchecked, so the service's copy is worth having as well.
+    fn should_look_up(&self) -> bool {
+        let is_unchecked = matches!(self.held, Some((_, Origin::Peer | Origin::EarlierStay)));
+        self.absence.is_none()
+            && (self.is_behind() || is_unchecked && self.lookup.may_have(self.wanted))
+    }
+
+    /// Whether a profile from `origin` should replace the one that is held.
+    fn takes(&self, version: u32, origin: Origin) -> bool {
+        let Some((held, from)) = &self.held else { return true };
+        match (from, origin) {
+            (Origin::EarlierStay, _) => true,
+            (Origin::Service, Origin::Peer) | (Origin::Application, Origin::Service) => {
+                version > held.version
+            }
+            _ => version >= held.version,
+        }
     }
 
     /// Starts the requests afresh, and lets any answer replace what the peer has sent before.
@@ -76,6 +119,10 @@ pub(super) struct Profiles {
     /// join and the version that follows it have both come.
     unreported: BTreeSet<Address>,
     to_ask: BTreeSet<(Instant, Address)>,
+    to_look_up: BTreeSet<(Instant, Address)>,
+    has_service: bool,
+    /// The service's latest request failed, so nobody waits for the next.
+    is_service_down: bool,
 }
 
 impl Profiles {
@@ -85,19 +132,63 @@ impl Profiles {
         if let Some(absence) = entry.absence.take() {
             self.absent.remove(&absence);
         }
-        (entry.wanted, entry.fetching, entry.doubted) = (0, None, None);
+        (entry.wanted, entry.reported, entry.doubted) = (0, None, None);
+        entry.lookup.start_stay();
         entry.ask_anew();
+        let held = entry.held.as_ref().map(|(profile, _)| Arc::clone(profile));
         self.unreported.insert(address);
-        entry.held.as_ref().map(|(profile, _)| Arc::clone(profile))
+        self.plan_lookup(address);
+        held
     }
 
-    pub(super) fn handle_leave(&mut self, address: Address) {
+    /// A player has gone. `was_cancelled` says that their lookup will have no outcome.
+    pub(super) fn handle_leave(&mut self, address: Address, was_cancelled: bool) {
         self.unreported.remove(&address);
         self.schedule(address, None);
-        match self.entries.get(&address) {
-            Some(entry) if entry.held.is_some() => self.keep_absent(address),
-            _ => drop(self.entries.remove(&address)),
+        let Some(entry) = self.entries.get_mut(&address) else { return };
+        reschedule(&mut self.to_look_up, &mut entry.look_up_at, address, None);
+        if was_cancelled {
+            entry.lookup = Lookup::default();
         }
+        if entry.held.is_some() || entry.lookup.is_pending() {
+            self.keep_absent(address);
+        } else {
+            self.entries.remove(&address);
+        }
+    }
+
+    /// There is another service now, or none. No lookup that was under way will have an outcome.
+    pub(super) fn handle_service_change(&mut self, has_service: bool) {
+        (self.has_service, self.is_service_down) = (has_service, false);
+        self.entries.values_mut().for_each(|entry| entry.lookup = Lookup::default());
+        let present = self.entries.iter().filter(|(_, entry)| entry.absence.is_none());
+        for address in present.map(|(&address, _)| address).collect::<Vec<_>>() {
+            self.unreported.insert(address);
+            self.plan_lookup(address);
+        }
+    }
+
+    /// Takes the outcome of a lookup. Returns the profile in it, unless a better one is held.
+    pub(super) fn handle_fetched(
+        &mut self,
+        now: Instant,
+        address: Address,
+        fetched: Fetched,
+    ) -> Option<Arc<Profile>> {
+        self.is_service_down = matches!(fetched, Fetched::Failed);
+        let entry = self.entries.get_mut(&address)?;
+        entry.lookup.finish(now, &fetched);
+        let is_present = entry.absence.is_none();
+        let profile = match fetched {
+            Fetched::Found(profile) => self.handle_profile(address, *profile, Origin::Service),
+            Fetched::Missing | Fetched::Failed => None,
+        };
+        if is_present {
+            self.unreported.insert(address);
+            self.plan_lookup(address);
+            self.replan_ask(address);
+        }
+        profile
     }
 
     /// A player has joined a room of ours, so can be asked. `may_have_restarted` says that this
@@ -122,6 +213,7 @@ impl Profiles {
         let Some(entry) = self.entries.get_mut(&address) else { return };
         if version > entry.wanted {
             entry.wanted = version;
+            entry.lookup.start_version();
             self.unreported.insert(address);
         }
         // What is held may be the late answer of a device that this one has replaced. Some clients
@@ -132,6 +224,7 @@ impl Profiles {
         {
             entry.ask_anew();
         }
+        self.plan_lookup(address);
         self.ask_from(address, now);
     }
 
@@ -145,30 +238,34 @@ impl Profiles {
         if !self.entries.contains_key(&address) {
             self.keep_absent(address);
         }
-        let entry = self.entries.get_mut(&address)?;
-        if let Some((held, from)) = &entry.held
-            && held.version > profile.version
-            && *from != Origin::EarlierStay
-        {
-            return None;
-        }
+        let entry =
+            self.entries.get_mut(&address).filter(|entry| entry.takes(profile.version, origin))?;
         let profile = Arc::new(profile);
         entry.held = Some((Arc::clone(&profile), origin));
         if !entry.should_ask() {
             entry.request = ProfileRequest::default();
             self.schedule(address, None);
         }
+        self.plan_lookup(address);
         Some(profile)
     }
 
     pub(super) fn poll_action(&mut self, now: Instant) -> Option<Action> {
+        if let Some(&(_, address)) = self.to_look_up.first().filter(|(at, _)| *at <= now) {
+            let entry = self.entries.get_mut(&address)?;
+            reschedule(&mut self.to_look_up, &mut entry.look_up_at, address, None);
+            entry.lookup.begin(now, self.is_service_down);
+            self.replan_ask(address);
+            return Some(Action::LookUp(address));
+        }
         while let Some(address) = self.unreported.pop_first() {
             if let Some(entry) = self.entries.get_mut(&address)
                 && entry.is_behind()
-                && entry.fetching < Some(entry.wanted)
+                && entry.reported < Some(entry.wanted)
+                && (!self.has_service || self.is_service_down || entry.lookup.has_fallen_short())
             {
-                entry.fetching = Some(entry.wanted);
-                return Some(Action::Fetch { address, version: entry.wanted });
+                entry.reported = Some(entry.wanted);
+                return Some(Action::Report { address, version: entry.wanted });
             }
         }
         let &(_, address) = self.to_ask.first().filter(|(at, _)| *at <= now)?;
@@ -181,22 +278,37 @@ impl Profiles {
 
     pub(super) fn poll_timeout(&self) -> Option<Instant> {
         let report = (!self.unreported.is_empty()).then_some(Instant::START);
-        report.or(self.to_ask.first().map(|&(at, _)| at))
+        let firsts = [&self.to_ask, &self.to_look_up].map(|queue| queue.first().map(|&(at, _)| at));
+        report.or(firsts.into_iter().flatten().min())
     }
 
     /// Schedules the next request, if one is called for, at `earliest` or as soon after as is allowed.
     fn ask_from(&mut self, address: Address, earliest: Instant) {
-        let Some(entry) = self.entries.get(&address) else { return };
+        let Some(entry) = self.entries.get_mut(&address) else { return };
+        entry.is_reachable_from = earliest;
         let allowed = entry.request.next_attempt(entry.wanted).filter(|_| entry.should_ask());
+        let earliest = earliest.max(entry.lookup.holds_requests_until());
         self.schedule(address, allowed.map(|allowed| allowed.max(earliest)));
     }
 
-    fn schedule(&mut self, address: Address, at: Option<Instant>) {
-        let Some(entry) = self.entries.get_mut(&address) else { return };
-        if let Some(before) = std::mem::replace(&mut entry.ask_at, at) {
-            self.to_ask.remove(&(before, address));
+    /// Moves a request that is scheduled, now that the lookup has begun or ended.
+    fn replan_ask(&mut self, address: Address) {
+        if let Some(entry) = self.entries.get(&address).filter(|entry| entry.ask_at.is_some()) {
+            self.ask_from(address, entry.is_reachable_from);
         }
-        self.to_ask.extend(at.map(|at| (at, address)));
+    }
+
+    fn schedule(&mut self, address: Address, at: Option<Instant>) {
+        if let Some(entry) = self.entries.get_mut(&address) {
+            reschedule(&mut self.to_ask, &mut entry.ask_at, address, at);
+        }
+    }
+
+    fn plan_lookup(&mut self, address: Address) {
+        if let Some(entry) = self.entries.get_mut(&address) {
+            let at = entry.lookup.next().filter(|_| self.has_service && entry.should_look_up());
+            reschedule(&mut self.to_look_up, &mut entry.look_up_at, address, at);
+        }
     }
 
     fn keep_absent(&mut self, address: Address) {
@@ -209,6 +321,19 @@ impl Profiles {
             self.entries.remove(&oldest);
         }
     }
+}
+
+/// Moves a wallet in a queue of deadlines. `held` is the entry's own note of its place there.
+fn reschedule(
+    queue: &mut BTreeSet<(Instant, Address)>,
+    held: &mut Option<Instant>,
+    address: Address,
+    at: Option<Instant>,
+) {
+    if let Some(before) = std::mem::replace(held, at) {
+        queue.remove(&(before, address));
+    }
+    queue.extend(at.map(|at| (at, address)));
 }
 
 #[cfg(test)]
@@ -233,13 +358,17 @@ mod tests {
 
     #[test]
     fn an_older_version_replaces_only_a_profile_of_an_earlier_stay() {
-        let version = |version| Profile { version, ..Profile::new("Ada") };
+        let version = |version| {
+            let mut profile = Profile::new("Ada");
+            profile.version = version;
+            profile
+        };
         for (origin, is_replaced) in [(Origin::Peer, true), (Origin::Application, false)] {
             let (mut profiles, ada) = (Profiles::default(), wallet(1));
             profiles.handle_join(ada);
             profiles.handle_profile(ada, version(5), origin);
             assert_eq!(profiles.handle_profile(ada, version(1), Origin::Peer), None);
-            profiles.handle_leave(ada);
+            profiles.handle_leave(ada, false);
             profiles.handle_join(ada);
             assert_eq!(
                 profiles.handle_profile(ada, version(1), Origin::Peer).is_some(),

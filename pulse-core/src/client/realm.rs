@@ -164,7 +164,7 @@ impl CurrentRealm {
         Some(told)
     }
 
-    fn info(&self) -> Option<&RealmInfo> {
+    pub(super) fn info(&self) -> Option<&RealmInfo> {
         if let State::Known(_, info) = &self.state { info.as_deref() } else { None }
     }
 

@@ -26,6 +26,10 @@ impl Client {
                 self.route_pulse(now, event);
             } else if let Some(event) = self.rooms.poll_event() {
                 self.route_room(now, event);
+            } else if let Some((address, fetched)) = self.rooms.poll_fetched() {
+                if let Some(profile) = self.profiles.handle_fetched(now, address, fetched) {
+                    self.roster.set_profile(address, profile);
+                }
             } else {
                 return self.report_unread();
             }
@@ -47,9 +51,10 @@ impl Client {
     pub(super) fn seek_profiles(&mut self, now: Instant) {
         while let Some(action) = self.profiles.poll_action(now) {
             match action {
-                Action::Fetch { address, version } => {
-                    self.events.push(Event::ProfileNeeded { address, version });
+                Action::Report { address, version } => {
+                    self.tell(Event::ProfileNeeded { address, version });
                 }
+                Action::LookUp(address) => self.rooms.fetch_profile(now, address),
                 Action::Ask { address, version, attempt } => {
                     let held_by = self.roster.peer(address).map(Peer::rooms).unwrap_or_default();
                     let shared = RoomKind::ALL.iter().filter(|&&room| held_by.contains(room));
@@ -131,7 +136,8 @@ impl Client {
                     self.events.push(Event::ApprovalNeeded(endpoint.clone()));
                 }
             }
-            RoomEvent::State { room: RoomKind::Realm, .. } => self.follow_realm(now),
+            RoomEvent::State { room: RoomKind::Realm, .. }
+            | RoomEvent::Failed { error: RoomError::NoIsland, .. } => self.follow_realm(now),
             RoomEvent::SceneRoomReady { ref scene_id, ready } => {
                 self.scenes.handle_scene_room(scene_id, ready)
             }
@@ -143,7 +149,7 @@ impl Client {
             }
             _ => {}
         }
-        self.events.push(Event::Room(event));
+        self.tell(Event::Room(event));
     }
 
     fn route_room_join(&mut self, now: Instant, room: RoomKind, address: Address) {
@@ -159,7 +165,7 @@ impl Client {
 
     fn route_message(&mut self, now: Instant, room: RoomKind, address: Address, message: Message) {
         if let Message::ProfileResponse(response) = &message {
-            if let Ok(profile) = Profile::from_json(response.serialized()) {
+            if let Ok(profile) = Profile::from_response(response) {
                 self.offer_profile(address, profile, Origin::Peer);
             }
             return;
@@ -168,9 +174,9 @@ impl Client {
             self.scene_feed.handle_move(peer, &mut self.scenes);
         }
         match message {
-            Message::Chat(chat) => self.events.push(Event::Chat(address, chat)),
+            Message::Chat(chat) => self.tell(Event::Chat(address, chat)),
             Message::Reaction(_) | Message::ChatReaction(_) => {
-                self.events.push(Event::Room(RoomEvent::Message { room, peer: address, message }));
+                self.tell(Event::Room(RoomEvent::Message { room, peer: address, message }));
             }
             Message::ProfileVersion(version) => self.profiles.handle_version(now, address, version),
             Message::EmoteStarted { .. } => {
@@ -191,7 +197,7 @@ impl Client {
                 }
             }
             PeerEvent::Left(address) => {
-                self.profiles.handle_leave(address);
+                self.profiles.handle_leave(address, self.rooms.cancel_profile_fetch(address));
                 self.scenes.handle_gone(address);
             }
             PeerEvent::SourceChanged(address, _) | PeerEvent::PositionLost(address) => {
@@ -205,7 +211,9 @@ impl Client {
                 self.scenes.handle_emote_end(address, end);
             }
             PeerEvent::ProfileChanged(address) => {
-                if let Some(profile) = self.roster.peer(address).and_then(Peer::profile) {
+                // A scene sees no player without a profile, which keeps a blocked one out.
+                let shown = self.roster.peer(address).filter(|_| !self.roster.is_hidden(address));
+                if let Some(profile) = shown.and_then(Peer::profile) {
                     self.scenes.handle_profile(address, profile);
                 }
             }
@@ -214,7 +222,7 @@ impl Client {
             }
             PeerEvent::Overflow(_) => {}
         }
-        self.events.push(Event::Peer(event));
+        self.tell(Event::Peer(event));
     }
 
     fn route_scene(&mut self, now: Instant, event: SceneEvent) {

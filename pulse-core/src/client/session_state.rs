@@ -28,7 +28,10 @@ impl SessionState {
     }
 
     pub(super) fn judge(&mut self, now: Instant, end: &SessionEnd) -> Verdict {
-        if self.end.is_some() {
+        // Archipelago gives a ban as a second sign-in, and the gatekeeper's word on it comes later.
+        let is_explained =
+            self.end == Some(SessionEnd::SignedInElsewhere) && *end == SessionEnd::Banned;
+        if self.end.is_some() && !is_explained {
             Verdict::AlreadyEnded
         } else if *end == SessionEnd::SignedInElsewhere && self.reclaim.spend(now) {
             Verdict::Reconnect

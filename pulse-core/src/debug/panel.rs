@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use super::Snapshot;
 use crate::connection::PulseState;
-use crate::rooms::RoomType;
+use crate::rooms::{RoomState, RoomType};
 use crate::text::Escaped;
 
 /// How a piece of a line should look.
@@ -82,7 +82,8 @@ impl Snapshot {
 
     /// The panel's lines, with at most `rows` peers.
     pub fn panel_with_rows(&self, rows: usize) -> Vec<PanelLine> {
-        let mut lines: Vec<_> = self.room_lines().chain(self.pulse_lines()).collect();
+        let mut lines: Vec<_> = self.room_lines().collect();
+        lines.extend(self.service_lines().chain(self.pulse_lines()));
         lines.push(line(format!("Peers: {}", self.peers.len())));
         lines.extend(self.peers.iter().take(rows).map(|peer| {
             let name = if peer.name.is_empty() { String::new() } else { format!("{} ", peer.name) };
@@ -100,7 +101,6 @@ impl Snapshot {
         let has_main_room = !rooms.uses_archipelago || rooms.main_room_type != RoomType::None;
         let adapter = line(format!("Adapter: {} [", or_dash(&rooms.adapter)));
         let island = format!(" | island {} (", or_dash(&rooms.island_id));
-        let is_failing = !rooms.last_room_error.is_empty() && !rooms.main_connected;
         [
             (!realm.is_empty()).then(|| line(format!("Realm: {realm}"))),
             Some(adapter.state(rooms.connection_state).text("]")),
@@ -110,6 +110,7 @@ impl Snapshot {
             },
             (!rooms.livekit_enabled)
                 .then(|| banner(Tone::Warning, "LIVEKIT DISABLED (pulse-only mode)")),
+            (!rooms.archipelago_enabled).then(|| banner(Tone::Warning, "ARCHIPELAGO DISABLED")),
             has_main_room.then(|| {
                 line(format!("Main room ({}): ", rooms.main_room_type)).state(rooms.main_room_state)
             }),
@@ -124,11 +125,36 @@ impl Snapshot {
                 line(format!("Scene room: {} ", or_dash(&rooms.scene_room)))
                     .state(rooms.scene_room_state),
             ),
-            (is_failing && rooms.island_id.is_empty())
-                .then(|| banner(Tone::Muted, format!("  last error: {}", rooms.last_room_error))),
+            self.last_error().map(|error| banner(Tone::Muted, format!("  last error: {error}"))),
         ]
         .into_iter()
         .flatten()
+    }
+
+    /// The latest failure, while there is no realm room and no line of a service says it.
+    fn last_error(&self) -> Option<&str> {
+        let rooms = &self.rooms;
+        let is_in_room = rooms.main_connected || !rooms.island_id.is_empty();
+        let error = &rooms.last_room_error;
+        let is_shown = rooms.service_errors.values().any(|shown| shown == error);
+        (!is_in_room && !is_shown && !error.is_empty()).then_some(error)
+    }
+
+    fn service_lines(&self) -> impl Iterator<Item = PanelLine> {
+        let rooms = &self.rooms;
+        let profiles = (!rooms.profile_service.is_empty()).then(|| {
+            let service = line(format!("Profiles: {}", rooms.profile_service));
+            match rooms.profiles_pending {
+                0 => service,
+                count => service.text(" ").toned(Tone::Pending, format!("{count} pending")),
+            }
+        });
+        let chat = (rooms.private_chat_state != RoomState::None)
+            .then(|| line("Private chat: ").state(rooms.private_chat_state));
+        let errors = rooms.service_errors.iter().map(|(part, error)| {
+            banner(Tone::Bad, format!("  {} error: {error}", part.replace('_', " ")))
+        });
+        profiles.into_iter().chain(chat).chain(errors)
     }
 
     fn pulse_lines(&self) -> impl Iterator<Item = PanelLine> {

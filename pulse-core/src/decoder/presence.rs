@@ -15,6 +15,7 @@ const REALM_SETTLES_IN: Duration = Duration::from_secs(5);
 
 impl Decoder {
     /// Hides the subjects of other realms and shows those of this one. `None` shows everyone.
+    /// Names are compared without letter case, since a server may return them in lower case.
     pub fn set_realm(&mut self, now: Instant, realm: Option<&str>) {
         if self.realm.as_deref() != realm {
             (self.realm, self.realm_since) = (realm.map(str::to_owned), now);
@@ -124,7 +125,7 @@ impl Decoder {
     fn hand_over(&mut self, from: Option<u32>, to: Option<u32>) {
         let in_our_realm = |subject: &Subject| {
             subject.realm.is_empty()
-                || self.realm.as_ref().is_none_or(|ours| *ours == subject.realm)
+                || self.realm.as_ref().is_none_or(|ours| ours.eq_ignore_ascii_case(&subject.realm))
         };
         let from = from.filter(|&id| self.subjects.get(id).is_some_and(|s| s.showing.is_some()));
         let to = to.filter(|&id| self.subjects.get(id).is_some_and(in_our_realm));

@@ -83,6 +83,11 @@ impl Identity {
         Self { is_guest: true, ..Self::delegate(&wallet, key, now + GUEST_LIFETIME) }
     }
 
+    /// The address of the delegated key, by which servers tell a wallet's sessions apart.
+    pub(crate) fn session(&self) -> Address {
+        self.key.address()
+    }
+
     /// Lets `key` sign for `wallet` until `expires`. The wallet's key is not kept.
     pub fn delegate(wallet: &PrivateKey, key: PrivateKey, expires: UnixTime) -> Self {
         let delegation = AuthChain::delegating(wallet, key.address(), expires);

@@ -40,12 +40,18 @@ pub enum DisconnectCode {
     InvalidHandshake,
     /// 16: Too many packets were oversize or did not parse.
     PacketCorrupted,
+    /// 17: Too many connections from this IP address, signed in or not.
+    IpLimit,
+    /// 18: Too many scene listeners from this IP address.
+    ListenerIpLimit,
+    /// 19: A listener's new area was out of range.
+    InvalidListenerUpdate,
     /// A code this version does not know.
     Unknown(u32),
 }
 
 /// Each known code with its meaning, at the index of its wire number.
-const KNOWN: [(DisconnectCode, &str); 17] = [
+const KNOWN: [(DisconnectCode, &str); 20] = [
     (DisconnectCode::None, "the connection timed out or was closed without a reason"),
     (DisconnectCode::Graceful, "the server is stopping"),
     (DisconnectCode::AuthTimeout, "the handshake came too late"),
@@ -63,6 +69,9 @@ const KNOWN: [(DisconnectCode, &str); 17] = [
     (DisconnectCode::HandshakeReplay, "the handshake had been used before"),
     (DisconnectCode::InvalidHandshake, "a handshake value was out of range"),
     (DisconnectCode::PacketCorrupted, "the server could not read our packets"),
+    (DisconnectCode::IpLimit, "too many connections from this address"),
+    (DisconnectCode::ListenerIpLimit, "too many scene listeners from this address"),
+    (DisconnectCode::InvalidListenerUpdate, "the listener's new area was out of range"),
 ];
 
 impl From<u32> for DisconnectCode {
@@ -94,11 +103,13 @@ mod tests {
 
     #[test]
     fn numbers_survive_a_round_trip() {
-        for number in (0..20).chain([u32::MAX]) {
+        for number in (0..24).chain([u32::MAX]) {
             assert_eq!(u32::from(DisconnectCode::from(number)), number);
         }
         assert_eq!(DisconnectCode::from(4), DisconnectCode::DuplicateSession);
         assert_eq!(DisconnectCode::from(16), DisconnectCode::PacketCorrupted);
-        assert_eq!(DisconnectCode::from(17), DisconnectCode::Unknown(17));
+        assert_eq!(DisconnectCode::from(17), DisconnectCode::IpLimit);
+        assert_eq!(DisconnectCode::from(19), DisconnectCode::InvalidListenerUpdate);
+        assert_eq!(DisconnectCode::from(20), DisconnectCode::Unknown(20));
     }
 }

@@ -1,6 +1,6 @@
 //! What every room machine shares: the time, fresh ids and the queues of output.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,6 +10,7 @@ use super::io::{ConnectionId, RoomCommand, RoomInput};
 use super::rfc4::Sender;
 use super::status::RoomCounters;
 use crate::identity::{AuthChain, Issuer, SignError, Ticket, Tickets};
+use crate::link::Delivery;
 use crate::{Instant, Rng, UnixTime, WallClock};
 
 /// With this many commands unread, sending fails.
@@ -33,7 +34,9 @@ pub(super) enum Input<'a> {
 pub(super) enum Notice {
     Joined(Sender),
     Left(Sender),
-    Packet(Sender, Bytes),
+    Packet(Sender, Delivery, Bytes),
+    /// From this identity, which is no member: a streamer or a bot, say.
+    ForeignPacket(String, Delivery, Bytes),
     Metadata(Sender, String),
 }
 
@@ -43,6 +46,8 @@ pub(super) struct Context {
     pub(super) clock: WallClock,
     pub(super) counters: RoomCounters,
     pub(super) last_error: Option<RoomError>,
+    /// The latest failure of each part, by its name, whether or not the part has recovered.
+    pub(super) errors: BTreeMap<&'static str, RoomError>,
     /// Emptied before each call into the rooms returns.
     pub(super) notices: VecDeque<(RoomKind, Notice)>,
     rng: Rng,
@@ -66,6 +71,7 @@ impl Context {
             clock,
             counters: RoomCounters::default(),
             last_error: None,
+            errors: BTreeMap::new(),
             notices: VecDeque::new(),
             rng: Rng::new(seed),
             tickets: Tickets::new(Issuer::Rooms),
@@ -112,12 +118,20 @@ impl Context {
 
     /// Closes a connection, unless the driver has ended it or has yet to hear of it.
     pub(super) fn close(&mut self, id: ConnectionId) {
-        use RoomCommand::{Http, JoinRoom, OpenSocket};
+        use RoomCommand::{Http, JoinRoom, JoinTopicRoom, OpenSocket, PostJson};
         if !self.open.remove(&id) {
             return;
         }
-        let opens =
-            |command: &_| matches!(command, Http { .. } | OpenSocket { .. } | JoinRoom { .. });
+        let opens = |command: &_| {
+            matches!(
+                command,
+                Http { .. }
+                    | PostJson { .. }
+                    | OpenSocket { .. }
+                    | JoinRoom { .. }
+                    | JoinTopicRoom { .. }
+            )
+        };
         if self.commands.iter().any(|(queued, command)| *queued == id && opens(command)) {
             self.commands.retain(|(queued, _)| *queued != id);
         } else {
@@ -160,6 +174,7 @@ impl Context {
     pub(super) fn report(&mut self, part: Part, error: RoomError, retry_in: Option<Duration>) {
         tracing::debug!(?part, %error, ?retry_in, "room failure");
         self.last_error = Some(error.clone());
+        self.errors.insert(part.as_str(), error.clone());
         if !self.is_overflowing() {
             self.emit(RoomEvent::Failed { part, error, retry_in });
         }

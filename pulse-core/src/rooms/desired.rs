@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::event::RoomKind;
 use super::realm::{Gatekeeper, Realm, RealmInfo};
 use super::url::Url;
+use crate::text::Secret;
 use crate::{Address, Parcel};
 
 /// The scene that the player stands in.
@@ -35,6 +35,10 @@ pub(super) struct Desired {
     pub(super) gatekeeper: Option<Gatekeeper>,
     pub(super) preview_gatekeeper: Option<Gatekeeper>,
     pub(super) livekit_off: bool,
+    pub(super) archipelago_off: bool,
+    pub(super) wants_private_chat: bool,
+    /// We are the current scene's authoritative server, so join its room and no other.
+    pub(super) is_scene_server: bool,
     pub(super) on_hold: bool,
     /// The session has ended on every transport.
     pub(super) is_halted: bool,
@@ -61,7 +65,16 @@ struct SceneLogin<'a> {
     realm_name: &'a str,
     realm: serde_json::Value,
     scene_id: &'a str,
-    parcel: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parcel: Option<String>,
+}
+
+/// The scene that a login is for.
+#[derive(Clone, Copy)]
+pub(super) struct ScenePlace<'a> {
+    pub(super) realm_name: &'a str,
+    pub(super) id: &'a str,
+    pub(super) parcel: Option<Parcel>,
 }
 
 impl Desired {
@@ -75,20 +88,44 @@ impl Desired {
         realm.gatekeeper.as_ref().or(named.as_ref())
     }
 
-    pub(super) fn login_metadata(&self, room: RoomKind, realm_name: &str, url: &Url) -> String {
-        let scene = self.scene.as_ref().filter(|_| room == RoomKind::Scene);
+    /// Where to ask for the room of a scene in `realm`. A gatekeeper knows nothing of a world's
+    /// password, and may name its rooms otherwise, so a world's own server comes before it.
+    pub(super) fn scene_login(&self, realm: &RealmInfo, scene_id: &str) -> Option<Url> {
+        let gatekeeper = self.gatekeeper_for(realm);
+        if self.is_scene_server {
+            return Some(gatekeeper?.route("/get-server-scene-adapter"));
+        }
+        let world = realm.world_scene_login(scene_id).filter(|_| realm.gatekeeper.is_none());
+        world.or_else(|| Some(Url::clone(&gatekeeper?.0)))
+    }
+
+    /// The current scene, as a login in `realm` names it.
+    pub(super) fn scene_place<'a>(&'a self, realm: &'a RealmInfo) -> Option<ScenePlace<'a>> {
+        let CurrentScene { id, parcel } = self.scene.as_ref()?;
+        Some(ScenePlace { realm_name: realm.name(), id, parcel: Some(*parcel) })
+    }
+
+    /// The metadata of a login at `url`. It has the password only if the login is `realm`'s own.
+    pub(super) fn login_metadata(
+        &self,
+        url: &Url,
+        realm: Option<&RealmInfo>,
+        scene: Option<ScenePlace<'_>>,
+    ) -> String {
+        let password = self.realm.as_ref().and_then(|realm| realm.password.as_ref());
+        let password = password.filter(|_| realm.is_some_and(|realm| realm.owns_login(url)));
         let login = Login {
             intent: "dcl:explorer:comms-handshake",
             signer: "dcl:explorer",
             is_guest: self.is_guest,
-            scene: scene.map(|scene| SceneLogin {
+            scene: scene.map(|ScenePlace { realm_name, id, parcel }| SceneLogin {
                 realm_name,
                 realm: serde_json::json!({ "serverName": realm_name }),
-                scene_id: &scene.id,
-                parcel: scene.parcel.to_string(),
+                scene_id: id,
+                parcel: parcel.map(|parcel| parcel.to_string()),
             }),
             origin: scene.is_none().then(|| url.origin()),
-            secret: self.realm.as_ref().and_then(|realm| Some(realm.password.as_ref()?.expose())),
+            secret: password.map(Secret::expose),
         };
         serde_json::to_string(&login).expect("strings and flags always serialize")
     }

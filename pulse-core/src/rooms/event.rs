@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use super::adapter::AdapterError;
 use super::io::{LeaveReason, RoomInput};
+use super::messages::RawPacket;
 use super::realm::RealmInfo;
-use super::rfc4::{Message, PacketError, SceneMessage, Sender};
+use super::refusal::Refusal;
+use super::rfc4::{Chat, ChatReaction, Message, PacketError, SceneMessage, Sender};
+use super::services::{Channel, SceneAccess};
 use super::status::RoomState;
 use crate::identity::{SignError, SignRequest};
 use crate::text::{Escaped, excerpt};
@@ -36,6 +39,24 @@ pub enum Part {
     Archipelago,
     /// A room, or the login that leads to it.
     Room(RoomKind),
+    /// The service that profiles are fetched from.
+    Profiles,
+    /// The room of private and community chat, or the login that leads to it.
+    PrivateChat,
+}
+
+impl Part {
+    /// Its name in the debug snapshot.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::About => "about",
+            Self::Archipelago => "archipelago",
+            Self::Room(RoomKind::Realm) => "realm_room",
+            Self::Room(RoomKind::Scene) => "scene_room",
+            Self::Profiles => "profiles",
+            Self::PrivateChat => "private_chat",
+        }
+    }
 }
 
 /// Something the application should know or do.
@@ -125,6 +146,57 @@ pub enum RoomEvent {
     /// Every room was left, and stays so until [`Rooms::retry`](super::Rooms::retry), another
     /// realm or another identity.
     Stopped(RoomError),
+    /// A room is closed to us, and is not tried again until the scene, island or realm changes, or
+    /// [`Rooms::retry`](super::Rooms::retry). It follows the [`Self::Failed`] that has the details.
+    #[non_exhaustive]
+    Refused {
+        /// Which room.
+        room: RoomKind,
+        /// The scene, if it is a scene's room.
+        scene_id: Option<String>,
+        /// Why.
+        refusal: Refusal,
+    },
+    /// The answer to [`Rooms::check_scene_access`](super::Rooms::check_scene_access).
+    #[non_exhaustive]
+    SceneAccess {
+        /// The scene that was asked about.
+        scene_id: String,
+        /// What the service said.
+        access: SceneAccess,
+    },
+    /// A scene's [authoritative server](Sender::AuthoritativeServer) came into a room or left it.
+    #[non_exhaustive]
+    SceneServer {
+        /// Which room.
+        room: RoomKind,
+        /// Whether it is there now.
+        is_present: bool,
+    },
+    /// A packet as it came, if [asked for](super::Rooms::set_packet_filter).
+    Packet(RawPacket),
+    /// The state of the room of private and community chat changed.
+    PrivateChatState(RoomState),
+    /// A line of private or community chat. Escape it before showing it.
+    #[non_exhaustive]
+    ChannelChat {
+        /// Where to answer.
+        channel: Channel,
+        /// Who wrote it.
+        author: Address,
+        /// The line.
+        chat: Chat,
+    },
+    /// An emoji on a line of private or community chat.
+    #[non_exhaustive]
+    ChannelReaction {
+        /// Where the line is.
+        channel: Channel,
+        /// Who reacted.
+        author: Address,
+        /// The emoji and the line's id.
+        reaction: ChatReaction,
+    },
 }
 
 /// Why an attempt failed or a connection ended. It prints safely and holds no token.
@@ -147,6 +219,8 @@ pub enum RoomError {
         message: String,
         /// How long it asked us to wait.
         retry_after: Option<Duration>,
+        /// What it amounts to, if asking again is of no use.
+        refusal: Option<Refusal>,
     },
     /// The server sent something that the protocol does not allow.
     #[error("the server sent {0}")]
@@ -169,9 +243,22 @@ pub enum RoomError {
     /// Events piled up unread.
     #[error("too many unread events; drain poll_event, then retry")]
     Overflow,
+    /// Archipelago has accepted us but names no island.
+    #[error("no island was assigned; current realms form islands only for players on Pulse")]
+    NoIsland,
 }
 
 impl RoomError {
+    /// Which kind of refusal this is, if it is one.
+    pub fn refusal(&self) -> Option<Refusal> {
+        match self {
+            Self::Http { refusal, .. } => *refusal,
+            Self::Banned => Some(Refusal::Banned),
+            Self::Left(LeaveReason::Removed) => Some(Refusal::Removed),
+            _ => None,
+        }
+    }
+
     /// The error that an input amounts to, if it is the last of its connection.
     pub(super) fn ending(input: &RoomInput) -> Option<Self> {
         match input {
@@ -219,6 +306,12 @@ pub enum SendError {
     /// The message cannot be written.
     #[error(transparent)]
     Packet(#[from] PacketError),
+    /// The recipient, or the service that passes community chat on, is not in the chat room.
+    #[error("the recipient is not online")]
+    Offline,
+    /// The service would drop the message without a word. Send it again in a moment.
+    #[error("too many community messages; wait a quarter of a second")]
+    TooFast,
 }
 
 /// Why an application's own room cannot be attached.

@@ -4,9 +4,11 @@ mod emote;
 mod history;
 mod inbox;
 mod outbox;
+mod raw;
 mod reporter;
 mod sending;
 
 pub(super) use inbox::Inbox;
 pub(super) use outbox::Outbox;
+pub use raw::{PacketFilter, RawPacket};
 pub(super) use reporter::Reporter;

@@ -112,7 +112,7 @@ pub enum PacketError {
     },
 }
 
-fn check_size(what: &'static str, size: usize, limit: usize) -> Result<(), PacketError> {
+pub(super) fn check_size(what: &'static str, size: usize, limit: usize) -> Result<(), PacketError> {
     if size <= limit { Ok(()) } else { Err(PacketError::TooLarge { what, size, limit }) }
 }
 
@@ -165,6 +165,16 @@ impl Message {
             bytes.extend(emote::trailer(emote));
         }
         Ok(bytes.into())
+    }
+}
+
+/// The author whom a forwarding service names in a packet of chat. Anyone can write this field, so
+/// it counts only from that service.
+pub(super) fn forwarded_author(packet: &[u8]) -> Option<Address> {
+    match wire::Packet::decode(packet).ok()?.message? {
+        Wire::Chat(chat) => chat.forwarded_from?.parse().ok(),
+        Wire::ChatReaction(reaction) => reaction.address.parse().ok(),
+        _ => None,
     }
 }
 

@@ -1,5 +1,7 @@
 //! The rooms' part of the debug snapshot.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 /// Declares an enum whose values print and serialize under fixed names.
@@ -141,4 +143,14 @@ pub struct RoomsStatus {
     pub last_room_error: String,
     /// Traffic since the start.
     pub room_counters: RoomCounters,
+    /// Whether islands are switched on.
+    pub archipelago_enabled: bool,
+    /// The URL that profiles are fetched from, or empty.
+    pub profile_service: String,
+    /// How many profiles wait for that service.
+    pub profiles_pending: usize,
+    /// The room of private and community chat.
+    pub private_chat_state: RoomState,
+    /// Each [part](super::Part::as_str) whose latest attempt failed, and why.
+    pub service_errors: BTreeMap<&'static str, String>,
 }

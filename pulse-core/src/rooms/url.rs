@@ -75,6 +75,12 @@ impl Url {
         self
     }
 
+    /// This URL with `new` at the end of its path, in the place of `old` if that is there.
+    pub(super) fn with_ending(&self, old: &str, new: &str) -> Self {
+        let path = format!("{}{new}", self.path.strip_suffix(old).unwrap_or(&self.path));
+        Self { path, ..self.clone() }
+    }
+
     /// Removes a query parameter and returns its value.
     pub(super) fn take_parameter(&mut self, name: &str) -> Option<String> {
         let mut pairs: Vec<&str> = self.query.split('&').collect();
@@ -102,4 +108,10 @@ impl fmt::Debug for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
+}
+
+/// Any text as one segment of a path.
+pub(super) fn segment(text: &str) -> String {
+    // Only a space becomes a plus sign, which a path would take literally.
+    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }

@@ -120,7 +120,7 @@ impl Peer {
         self.profile_version
     }
 
-    /// The profile, once it has come through a room or from the application.
+    /// The profile, once it has come from a service, through a room or from the application.
     pub fn profile(&self) -> Option<&Profile> {
         self.profile.as_deref()
     }

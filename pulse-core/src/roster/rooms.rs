@@ -66,7 +66,7 @@ impl Roster {
                 false
             }
             Message::ProfileResponse(ref response) => {
-                self.handle_profile(address, Profile::from_json(response.serialized()).ok()?);
+                self.handle_profile(address, Profile::from_response(response).ok()?);
                 false
             }
             _ => false,

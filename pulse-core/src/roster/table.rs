@@ -1,5 +1,7 @@
 //! Peers by address, and by the number that Pulse gives them.
 
+use std::collections::BTreeSet;
+
 use super::Peer;
 use crate::Address;
 
@@ -11,6 +13,9 @@ const DIRECT_IDS: usize = 4096;
 pub(super) struct Table {
     /// Each peer's address and slot, in the order of addresses.
     index: Vec<(Address, u32)>,
+    /// The part of `index` that is not in `hidden`.
+    shown: Vec<(Address, u32)>,
+    hidden: BTreeSet<Address>,
     /// A slot in `free` holds a blank peer.
     slots: Vec<Peer>,
     free: Vec<u32>,
@@ -66,6 +71,10 @@ impl Table {
             None => self.slots.push(peer),
         }
         self.index.insert(place, (address, slot));
+        if !self.is_hidden(address) {
+            let place = self.shown.partition_point(|&(other, _)| other < address);
+            self.shown.insert(place, (address, slot));
+        }
         true
     }
 
@@ -75,11 +84,30 @@ impl Table {
             self.slots[slot as usize] = Peer::new(Address::from_bytes([0; 20]), slot);
             self.free.push(slot);
         }
+        if let Ok(place) = self.shown.binary_search_by_key(&address, |&(address, _)| address) {
+            self.shown.remove(place);
+        }
+    }
+
+    /// Leaves these addresses out of [`Self::shown`], whether or not they are here yet.
+    pub(super) fn set_hidden(&mut self, hidden: BTreeSet<Address>) {
+        self.shown.clone_from(&self.index);
+        self.shown.retain(|(address, _)| !hidden.contains(address));
+        self.hidden = hidden;
+    }
+
+    pub(super) fn is_hidden(&self, address: Address) -> bool {
+        self.hidden.contains(&address)
+    }
+
+    /// Those who are not hidden, in the order of addresses.
+    #[inline]
+    pub(super) fn shown(&self) -> impl ExactSizeIterator<Item = &Peer> {
+        self.shown.iter().map(|&(_, slot)| &self.slots[slot as usize])
     }
 
     /// In the order of addresses.
-    #[inline]
-    pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = &Peer> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Peer> {
         self.index.iter().map(|&(_, slot)| &self.slots[slot as usize])
     }
 

@@ -94,6 +94,8 @@ protobuf_component! {
         wearable_urns: Vec<String> => Vec<String> [string, repeated, tag = "1"],
         /// The URN in each slot of the emote wheel.
         emote_urns: Vec<String> => Vec<String> [string, repeated, tag = "2"],
+        /// The categories that are drawn even where hidden. An SDK without this field skips it.
+        force_render: Vec<String> => Vec<String> [string, repeated, tag = "3"],
     }
 }
 

@@ -20,12 +20,13 @@ impl EncodedProfile {
 
     pub(super) fn new(address: Address, profile: &Profile) -> Arc<Self> {
         let Profile { is_guest, skin_color, eyes_color, hair_color, .. } = *profile;
-        let Profile { name, body_shape, wearables, emotes, .. } = profile.clone();
+        let Profile { name, body_shape, wearables, emotes, force_render, .. } = profile.clone();
         let components = [
             PlayerIdentityData { address: address.to_string(), is_guest }.encode(),
             AvatarBase { skin_color, eyes_color, hair_color, body_shape_urn: body_shape, name }
                 .encode(),
-            AvatarEquippedData { wearable_urns: wearables, emote_urns: emotes }.encode(),
+            AvatarEquippedData { wearable_urns: wearables, emote_urns: emotes, force_render }
+                .encode(),
         ];
         Arc::new(Self { address, components })
     }

@@ -28,6 +28,11 @@ impl Scope {
         self.parcels.is_none()
     }
 
+    /// Any one of its parcels.
+    pub(crate) fn first_parcel(&self) -> Option<Parcel> {
+        self.parcels.as_ref()?.first().copied()
+    }
+
     pub(super) fn covers(&self, parcel: Parcel) -> bool {
         self.parcels.as_ref().is_none_or(|parcels| parcels.contains(&parcel))
     }

@@ -77,6 +77,8 @@ pub struct Flags {
     pub dual_channel: Option<bool>,
     /// `--no-livekit`.
     pub livekit: Option<bool>,
+    /// `--no-archipelago`.
+    pub archipelago: Option<bool>,
     /// Whether to show the Multiplayer Debug panel.
     pub multiplayer_debug: Option<bool>,
     /// `--dclenv`.
@@ -97,6 +99,8 @@ pub enum Switch {
     LiveKit(bool),
     /// Shows or hides the Multiplayer Debug panel.
     MultiplayerDebug(bool),
+    /// Turns Archipelago and its islands on or off.
+    Archipelago(bool),
 }
 
 impl From<Switch> for Flags {
@@ -107,6 +111,7 @@ impl From<Switch> for Flags {
             Switch::PulseServer(endpoint) => flags.pulse_server = Some(endpoint),
             Switch::DualChannel(on) => flags.dual_channel = Some(on),
             Switch::LiveKit(on) => flags.livekit = Some(on),
+            Switch::Archipelago(on) => flags.archipelago = Some(on),
             Switch::MultiplayerDebug(on) => flags.multiplayer_debug = Some(on),
         }
         flags

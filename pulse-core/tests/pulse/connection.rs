@@ -87,14 +87,14 @@ impl Dialler {
 
 #[test]
 fn each_disconnect_code_has_its_delay_or_is_final() {
-    for code in 0..20 {
+    for code in 0..21 {
         let mut dialler = Dialler::established();
         dialler.close(code);
         assert_eq!(dialler.connection.last_loss(), Some(&Loss::Closed(code.into())));
         let delay = match code {
             0..=2 => 2.0,
-            6 => 60.0,
-            7..=10 => 10.0,
+            6 | 18 => 60.0,
+            7..=10 | 17 => 10.0,
             _ => {
                 assert_eq!(
                     (dialler.state(), dialler.wait()),
@@ -231,4 +231,13 @@ fn two_handshakes_in_one_millisecond_have_different_timestamps() {
         dialler.request().payload().to_owned()
     });
     assert_eq!(payloads, ["connect:/:1800000000000:{}", "connect:/:1800000000001:{}"]);
+}
+
+#[test]
+fn a_limit_on_our_address_is_waited_out_however_long_it_lasts() {
+    let mut dialler = Dialler::new();
+    for pause in [10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 60.0] {
+        dialler.close(17);
+        assert!((pause..=pause * 1.25).contains(&dialler.wait().unwrap()), "{pause}");
+    }
 }

@@ -2,7 +2,7 @@ use prost::Message as _;
 use pulse_core::connection::PulseState;
 use pulse_core::decoder::DecoderEvent;
 use pulse_core::identity::{Identity, SignedFetch};
-use pulse_core::link::{Delivery, LinkCommand, LinkId, LinkInput};
+use pulse_core::link::{Delivery, DisconnectCode, LinkCommand, LinkId, LinkInput};
 use pulse_core::session::{AreaError, ListenerArea, Session, SessionEvent};
 use pulse_core::settings::{Settings, Switch};
 use pulse_core::{
@@ -83,10 +83,13 @@ fn a_listener_sends_its_area_in_either_schema_and_then_nothing() {
     let mut session = Session::listener(1, CALENDAR, area(&[([3, 0], [-2, 1])]).unwrap());
     session.set_state(at(0), &AvatarState::at([8.0, 0.0, 8.0])).unwrap();
     session.set_realm(at(0), "main".parse().ok());
-    let first = pulse_single_realm::ClientMessage::decode(dial(&mut session, at(0))).unwrap();
-    let first = first.scene_listener_handshake.unwrap();
+    let client_message::Message::SceneListenerHandshake(first) = decode(&dial(&mut session, at(0)))
+    else {
+        panic!("the current form goes first")
+    };
+    let rectangles = &first.aoi[0].parcel_rects;
     assert_eq!(
-        (first.realm.as_str(), first.parcel_rects[0].min_x, first.parcel_rects[0].max_x),
+        (first.aoi[0].realm.as_str(), rectangles[0].min_x, rectangles[0].max_x),
         ("main", -2, 3)
     );
     assert_eq!(
@@ -95,17 +98,64 @@ fn a_listener_sends_its_area_in_either_schema_and_then_nothing() {
     );
 
     session.handle_timeout(at(5000));
-    let client_message::Message::SceneListenerHandshake(second) =
-        decode(&dial(&mut session, at(8000)))
-    else {
-        panic!()
-    };
-    assert_eq!(second.aoi[0].parcel_rects, first.parcel_rects);
+    let second = pulse_single_realm::ClientMessage::decode(dial(&mut session, at(8000))).unwrap();
+    let second = second.scene_listener_handshake.unwrap();
+    assert_eq!((second.realm.as_str(), &second.parcel_rects), ("main", rectangles));
     hear(&mut session, at(8000), verdict(None));
     assert_eq!(
         (session.connection().state(), sent(&mut session, at(9000))),
         (PulseState::Established, vec![])
     );
+}
+
+#[test]
+fn a_listener_whose_form_is_refused_tries_the_other_at_once_and_only_once() {
+    let mut session = Session::listener(1, CALENDAR, area(&[([0, 0], [1, 1])]).unwrap());
+    for state in [PulseState::Connecting, PulseState::Dead] {
+        dial(&mut session, at(0));
+        input(&mut session, at(0), LinkInput::Closed(DisconnectCode::InvalidHandshake));
+        session.handle_timeout(at(0));
+        assert_eq!(session.connection().state(), state);
+    }
+}
+
+#[test]
+fn a_listener_sends_only_its_latest_area_and_at_a_pace() {
+    let mut session = Session::listener(1, CALENDAR, area(&[([0, 0], [0, 0])]).unwrap());
+    dial(&mut session, at(0));
+    hear(&mut session, at(0), verdict(None));
+    let mut updates = Vec::new();
+    for x in 1..=10 {
+        let now = at(x as u64 * 100);
+        session.set_listener_area(now, area(&[([x, 0], [x, 0])]).unwrap());
+        for bytes in sent(&mut session, now) {
+            let client_message::Message::SceneListenerUpdate(update) = decode(&bytes) else {
+                panic!("an update")
+            };
+            updates.push(update.aoi[0].parcel_rects[0].min_x);
+        }
+    }
+    assert_eq!(updates, [1, 4, 7, 10]);
+}
+
+#[test]
+fn each_realm_of_an_area_costs_four_parcels() {
+    let row = |length| [(Parcel::new(1, 0), Parcel::new(length, 0))];
+    let and =
+        |length| area(&[([0, 0], [62, 63])]).unwrap().and("other".parse().unwrap(), &row(length));
+    assert!(and(56).is_ok());
+    assert_eq!(and(57), Err(AreaError::TooLarge(4097)));
+}
+
+#[test]
+fn a_realm_that_comes_back_in_lower_case_is_still_ours() {
+    let mut session = Session::new(1, CALENDAR, ParcelGrid::default());
+    session.set_realm(at(0), "MyWorld.dcl.eth".parse().ok());
+    dial(&mut session, at(0));
+    hear(&mut session, at(0), verdict(None));
+    hear(&mut session, at(0), join(1, ADA, "myworld.dcl.eth", 0, state(0)));
+    hear(&mut session, at(0), join(2, BO, "other.dcl.eth", 0, state(0)));
+    assert_eq!([ADA, BO].map(|it| session.decoder().subject(it).is_some()), [true, false]);
 }
 
 #[test]

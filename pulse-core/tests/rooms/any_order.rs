@@ -10,7 +10,7 @@ use pulse_core::rooms::io::{ConnectionId, LeaveReason, RoomCommand, RoomInput};
 use pulse_core::rooms::rfc4::{
     CompressedLayout, Decoder, Message, Recipients, SceneMessage, SceneMessageKind,
 };
-use pulse_core::rooms::{Adapter, Realm, RoomEvent, RoomKind, Rooms};
+use pulse_core::rooms::{Adapter, Channel, PacketFilter, Realm, RoomEvent, RoomKind, Rooms};
 use pulse_core::{Address, Emote, ParcelGrid};
 use pulse_proto::archipelago::server_packet::Message as Down;
 use pulse_proto::rfc4::{MovementCompressed, packet::Message as Wire};
@@ -70,14 +70,14 @@ impl World {
 
     fn application(&mut self, a: u8, b: u8) {
         let (kind, is_on) = (one_of(RoomKind::ALL, b), !b.is_multiple_of(4));
-        if let 0..=2 = a % 12 {
+        if let 0..=2 = a % 16 {
             self.scene = one_of(&[Some("plaza"), Some("harbour"), None], b);
         }
         let scene =
             self.scene.map(|id| pulse_core::rooms::CurrentScene::new(id, Default::default()));
         let attached = self.client.act(|rooms, now| {
             rooms.set_scene(now, scene);
-            match a % 12 {
+            match a % 16 {
                 3 => rooms.set_realm(now, realm(b)),
                 4 => rooms.set_identity(
                     now,
@@ -95,6 +95,11 @@ impl World {
                     Emote::new("e").with_duration(Duration::from_secs(b.into())),
                 )),
                 11 => drop(rooms.send_chat(now, "hi")),
+                12 => rooms.set_archipelago_enabled(now, is_on),
+                13 => rooms.set_private_chat(now, is_on),
+                14 => drop(rooms.send_channel_chat(now, &Channel::Private(BOB), "hi")),
+                15 => rooms
+                    .set_packet_filter(now, one_of(&[PacketFilter::None, PacketFilter::All], b)),
                 _ => {}
             }
             None
@@ -103,7 +108,7 @@ impl World {
             let url = if kind == RoomKind::Scene { "wss://scene.test" } else { "wss://lk.test" };
             let command =
                 RoomCommand::JoinRoom { url: url.into(), token: pulse_core::text::Secret::new("") };
-            self.client.commands.push((id, command));
+            self.client.commands.insert(0, (id, command));
         }
     }
 
@@ -124,9 +129,12 @@ impl World {
                 assert!(self.open.contains_key(&id), "sent on a closed connection");
             }
         }
-        let for_scene = |open: &&Connection| open.is_to("gate.test") || open.is_to("scene.test");
-        assert!(self.open.values().filter(for_scene).count() <= 1, "two scene rooms");
-        assert!(self.open.len() <= 3);
+        let count =
+            |is_kind: fn(&Connection) -> bool| self.open.values().filter(|it| is_kind(it)).count();
+        let chat = count(|it| it.is_to("private-messages") || it.is_to("JoinTopicRoom"));
+        let bans = count(|it| it.is_to("/bans"));
+        assert!(count(Connection::is_for_scene) <= 1, "two scene rooms");
+        assert!(chat <= 1 && bans <= 1 && self.open.len() - chat - bans <= 3);
 
         for event in self.client.events.drain(..) {
             match event {
@@ -161,12 +169,18 @@ impl Connection {
         format!("{:?}", self.command).contains(host)
     }
 
+    fn is_for_scene(&self) -> bool {
+        let is_room =
+            matches!(self.command, RoomCommand::JoinRoom { .. }) && self.is_to("scene.test");
+        is_room || self.is_to("/get-scene-adapter") || self.is_to("/scenes/")
+    }
+
     fn next_proper_input(&mut self, dice: u8) -> RoomInput {
         self.progress = self.progress.saturating_add(1);
         let is_room = self.is_to("rfc5");
         match (&self.command, self.progress) {
             (RoomCommand::Http { .. }, _) => {
-                let adapter = if self.is_to("gate.test") {
+                let adapter = if self.is_to("gate.test") || self.is_for_scene() {
                     SCENE_ROOM
                 } else {
                     one_of(&[LIVEKIT, WS_ROOM, WORLD, ARCHIPELAGO], dice)
@@ -178,7 +192,9 @@ impl Connection {
                 )
             }
             (_, 1) => RoomInput::Opened,
-            (RoomCommand::JoinRoom { .. }, _) => mischief(dice % 4, dice / 4),
+            (RoomCommand::JoinRoom { .. } | RoomCommand::JoinTopicRoom { .. }, _) => {
+                mischief(dice % 4, dice / 4)
+            }
             (_, 2) if is_room => ws_frame(ws_challenge("dcl-1")),
             (_, 3) if is_room => ws_frame(ws_welcome(&[(1, BOB), (2, CAROL)])),
             (_, _) if is_room => mischief(4 + dice % 3, dice / 4),
@@ -219,6 +235,7 @@ fn mischief(kind: u8, dice: u8) -> RoomInput {
         12 => {
             one_of(&[ws_frame(Ws::PeerKicked(Default::default())), RoomInput::Frame(bytes)], dice)
         }
+        13 => RoomInput::TopicData { sender: peer.to_string(), topic: BOB.to_string(), bytes },
         _ => RoomInput::Failed("reset".into()),
     }
 }
@@ -244,6 +261,7 @@ proptest! {
 
         world.client.act(|rooms, now| {
             rooms.set_realm(now, None);
+            rooms.set_private_chat(now, false);
             Rooms::hold(rooms, now);
         });
         world.client.wait(300.0);

@@ -297,8 +297,11 @@ impl Client {
 }
 
 pub(crate) fn opens(command: &RoomCommand) -> bool {
-    use RoomCommand::{Http, JoinRoom, OpenSocket};
-    matches!(command, Http { .. } | OpenSocket { .. } | JoinRoom { .. })
+    use RoomCommand::{Http, JoinRoom, JoinTopicRoom, OpenSocket, PostJson};
+    matches!(
+        command,
+        Http { .. } | PostJson { .. } | OpenSocket { .. } | JoinRoom { .. } | JoinTopicRoom { .. }
+    )
 }
 
 pub(crate) fn decode(packet: &[u8]) -> Message {

@@ -101,12 +101,53 @@ fn three_failed_joins_redo_the_handshake() {
         client.retries_after(pause);
         assert!(!client.is_closed(socket));
         let (attempt, _) = client.join();
-        client.input(attempt, RoomInput::Left(LeaveReason::Unauthorized));
+        client.fail(attempt);
     }
     assert!(client.is_closed(socket));
     let socket = client.greet_archipelago();
     client.archipelago_says(socket, island("I1", "fresh"));
     assert_eq!(client.join().1, "fresh");
+}
+
+#[test]
+fn a_refused_token_redoes_the_handshake_at_once() {
+    let (mut client, socket, room) = on_an_island();
+    client.fail(room);
+    client.retries_after(1.0);
+    let (attempt, _) = client.join();
+    client.input(attempt, RoomInput::Left(LeaveReason::Unauthorized));
+    assert!(client.is_closed(socket));
+    assert_eq!(client.attempts(), 1);
+}
+
+#[test]
+fn a_welcome_that_brings_no_island_is_reported_and_followed_by_another_handshake() {
+    let mut client = Client::in_realm(ARCHIPELAGO);
+    client.act(|rooms, now| rooms.set_position(now, [8.0; 3]));
+    for pause in [15.0, 30.0, 60.0, 60.0] {
+        let socket = client.greet_archipelago();
+        client.retries_after(pause);
+        assert!(client.is_closed(socket));
+        assert_eq!(client.errors(), [RoomError::NoIsland]);
+    }
+    let socket = client.greet_archipelago();
+    client.archipelago_says(socket, island("C1", "token"));
+    client.accept_join();
+    client.wait(300.0);
+    assert!(client.attempts() == 0 && client.rooms.status().service_errors.is_empty());
+}
+
+#[test]
+fn the_switch_leaves_the_island_and_keeps_the_scene_room() {
+    let (mut client, socket, room) = on_an_island();
+    client.enter("plaza");
+    let scene = client.admit();
+    client.act(|rooms, now| rooms.set_archipelago_enabled(now, false));
+    client.wait(100.0);
+    assert_eq!([socket, room, scene].map(|id| client.is_closed(id)), [true, true, false]);
+    assert_eq!(client.attempts(), 0);
+    client.act(|rooms, now| rooms.set_archipelago_enabled(now, true));
+    client.accept_socket();
 }
 
 #[test]
@@ -142,6 +183,12 @@ fn a_kick_stops_the_whole_session_until_it_is_resumed() {
     client.archipelago_says(socket, Down::Kicked(Default::default()));
     assert!(matches!(&client.errors()[..], [RoomError::Kicked(_)]));
     assert!([socket, room, scene].iter().all(|&id| client.is_closed(id)));
+    assert!(
+        client
+            .answer(200, serde_json::json!({ "data": { "isBanned": false } }))
+            .url
+            .ends_with("/bans")
+    );
     client.enter("harbour");
     assert_eq!((client.attempts(), client.rooms.poll_timeout()), (0, None));
     assert!(client.rooms.status().comms_on_hold);

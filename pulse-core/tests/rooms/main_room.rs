@@ -37,15 +37,13 @@ fn a_signed_login_carries_the_password_and_leads_to_the_main_room() {
 }
 
 #[test]
-fn refusals_are_explained_and_only_403_is_final() {
+fn failures_are_explained_and_a_403_is_final() {
     let mut client = Client::in_realm(WORLD);
-    for (status, body) in
-        [(401, json!({ "error": "no\x1b[2J" })), (200, json!({ "message": "no\x1b[2J" }))]
-    {
-        client.answer(status, body);
+    for (status, key, pause) in [(500, "error", 5.0), (200, "message", 10.0)] {
+        client.answer(status, json!({ key: "no\x1b[2J" }));
         let expected = format!(r"the server answered {status}: no\u{{1b}}[2J");
         assert_eq!(client.rooms.status().last_room_error, expected);
-        client.retries_after(5.0);
+        client.retries_after(pause);
     }
     client.answer(403, json!({}));
     assert_eq!(client.rooms.status().main_room_state, RoomState::Refused);
@@ -57,7 +55,7 @@ fn refusals_are_explained_and_only_403_is_final() {
 #[test]
 fn retry_after_is_honoured_up_to_ten_minutes() {
     let mut client = Client::in_realm(WORLD);
-    for (asked, pause) in [(30, 30.0), (1, 5.0), (u64::MAX, 600.0)] {
+    for (asked, pause) in [(30, 30.0), (1, 10.0), (u64::MAX, 600.0)] {
         let (id, retry_after) = (client.request().id, Some(Duration::from_secs(asked)));
         client.input(id, RoomInput::Response { status: 429, retry_after, body: "".into() });
         client.retries_after(pause);

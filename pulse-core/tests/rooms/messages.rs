@@ -184,7 +184,7 @@ fn only_players_get_an_avatar_and_the_room_alone_says_who_spoke() {
         client.hear(scene, sender, &step());
         client.hear(scene, sender, &chat("hi", 1));
     }
-    assert_eq!(client.events, []);
+    assert!(matches!(std::mem::take(&mut client.events)[..], [RoomEvent::SceneServer { .. }]));
 
     let forwarded = wire::Chat { forwarded_from: Some(CAROL.to_string()), ..Default::default() };
     client.hear_bytes(scene, BOB.to_string().to_uppercase(), packet(Wire::Chat(forwarded)));

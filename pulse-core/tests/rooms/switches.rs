@@ -143,7 +143,9 @@ fn the_status_has_the_snapshots_keys() {
         "archipelago_state": "connected", "island_id": "I1", "island_room_state": "connected",
         "scene_room": "plaza", "scene_room_state": "connecting", "livekit_enabled": true,
         "comms_on_hold": false, "main_connected": false, "scene_connected": false,
-        "last_room_error": "", "room_counters": null,
+        "last_room_error": "", "room_counters": null, "archipelago_enabled": true,
+        "profile_service": "", "profiles_pending": 0, "private_chat_state": "none",
+        "service_errors": {},
     });
     assert_eq!(status, expected);
 }

@@ -57,3 +57,53 @@ fn what_is_not_a_profile_is_refused() {
     assert_eq!(Profile::from_json(&" ".repeat(70_000)), Err(ProfileError::TooLong(70_000)));
     assert!(matches!(Profile::from_json(&"[".repeat(60_000)), Err(ProfileError::Syntax(_))));
 }
+
+/// As a catalyst serves it, with keys that have no field and numbers that a float would round.
+fn deployed() -> String {
+    format!(
+        r#"{{ "name": "Ada", "version": 7, "userId": "{HOST}", "ethAddress": "{HOST}",
+        "description": "", "tutorialStep": 256, "hasClaimedName": true, "hasConnectedWeb3": true,
+        "nameColor": {{"r": 1, "g": 0.5, "b": 0}}, "links": [{{"title": "site"}}], "big": 9007199254740993,
+        "avatar": {{ "wearables": ["urn:hat"], "forceRender": ["hair"], "outfit": null,
+        "skin": {{"color": {{"r": 0.8, "g": 0.607843137254902, "b": 0.4666, "a": 1}}}},
+        "snapshots": {{"face256": "https://cdn.test/face.png", "body": "bafkrei"}} }} }}"#
+    )
+}
+
+#[test]
+fn what_came_in_goes_out_byte_for_byte() {
+    let wrapped = format!(r#"{{"timestamp":1,"avatars":[{}]}}"#, deployed());
+    for text in [deployed(), format!("[{wrapped}]"), wrapped] {
+        let profile = Profile::from_json(&text).expect("a profile");
+        assert_eq!((profile.raw_json(), profile.to_json(HOST)), (Some(&*deployed()), deployed()));
+        assert!(profile.has_claimed_name && profile.force_render == ["hair"]);
+        assert_eq!(profile.name_color, Some([1.0, 0.5, 0.0]));
+        assert_eq!(
+            (&*profile.face_snapshot, &*profile.body_snapshot),
+            ("https://cdn.test/face.png", "bafkrei")
+        );
+    }
+}
+
+#[test]
+fn an_edit_changes_its_own_key_and_no_other() {
+    let mut profile = Profile::from_json(&deployed()).expect("a profile");
+    (profile.version, profile.name_color) = (8, None);
+    profile.wearables.push("urn:boots".into());
+    let mut expected: Value = serde_json::from_str(&deployed()).expect("JSON");
+    (expected["version"], expected["avatar"]["wearables"]) =
+        (json!(8), json!(["urn:hat", "urn:boots"]));
+    expected.as_object_mut().expect("an object").remove("nameColor");
+    assert_eq!(serde_json::from_str::<Value>(&profile.to_json(HOST)).expect("JSON"), expected);
+}
+
+#[test]
+fn a_list_gives_each_owner_and_says_which_entry_is_unusable() {
+    let list = format!(r#"[{{"avatars":[{}]}}, {{"avatars":[]}}, {{"name":"Bo"}}]"#, deployed());
+    let owners =
+        Profile::list_from_json(&list).expect("a list").map(|it| it.map(|(owner, _)| owner));
+    assert_eq!(
+        Vec::from_iter(owners),
+        [Ok(HOST), Err(ProfileError::Shape), Err(ProfileError::NoAddress)]
+    );
+}

@@ -93,7 +93,7 @@ fn read_row<'a>(
 /// Splits at commas, semicolons and tabs outside double quotes, and strips quotes and spaces.
 fn cells(line: &str) -> impl Iterator<Item = &str> {
     // A quote that is never closed must not hide the cells after it.
-    let (has_pairs, mut is_quoted) = (line.matches('"').count() % 2 == 0, false);
+    let (has_pairs, mut is_quoted) = (line.matches('"').count().is_multiple_of(2), false);
     let ends_cell = move |c| {
         is_quoted ^= has_pairs && c == '"';
         !is_quoted && matches!(c, ',' | ';' | '\t')

@@ -260,13 +260,19 @@ impl Node {
         let place = self.streams.iter().position(|it| it.id == id && it.is_open_at_client());
         match (command, place) {
             (RoomCommand::Http { method, url, headers }, _) => {
-                let request = Request { method, path: web::split(&url).1.to_owned(), headers };
+                let path = web::split(&url).1.to_owned();
+                let request = Request { method, path, headers, body: String::new() };
+                self.streams.push(Stream::open(now, id, url, Some(request), &mut self.path));
+            }
+            (RoomCommand::PostJson { url, body }, _) => {
+                let path = web::split(&url).1.to_owned();
+                let request = Request { method: "POST", path, headers: Vec::new(), body };
                 self.streams.push(Stream::open(now, id, url, Some(request), &mut self.path));
             }
             (RoomCommand::OpenSocket { url, .. }, _) => {
                 self.streams.push(Stream::open(now, id, url, None, &mut self.path));
             }
-            (RoomCommand::JoinRoom { .. }, _) => {
+            (RoomCommand::JoinRoom { .. } | RoomCommand::JoinTopicRoom { .. }, _) => {
                 let failure = RoomInput::Failed("this network has no LiveKit server".into());
                 self.room_inputs.push_back((id, failure));
             }

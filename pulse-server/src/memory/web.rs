@@ -31,6 +31,7 @@ pub(crate) struct Request {
     pub(crate) method: &'static str,
     pub(crate) path: String,
     pub(crate) headers: Vec<(String, Secret)>,
+    pub(crate) body: String,
 }
 
 #[derive(Debug)]

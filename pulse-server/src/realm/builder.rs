@@ -14,7 +14,7 @@ use super::hub::Hub;
 use super::islands::IslandRules;
 use super::listener::Listener;
 use super::public_url::PublicUrl;
-use super::{LiveKitServer, LocalRealm, StatusRoutes};
+use super::{LiveKitServer, LocalRealm, ProfileStore, StatusRoutes};
 use crate::BanList;
 
 const MAX_NAME_BYTES: usize = 255;
@@ -109,6 +109,12 @@ impl RealmBuilder {
         self
     }
 
+    /// The profiles to serve at `/lambdas/profiles`. Without them, every wallet is unknown there.
+    pub fn profiles(mut self, profiles: ProfileStore) -> Self {
+        self.directory.profiles = profiles.into();
+        self
+    }
+
     /// Also serves a relay's `/health` and `/metrics`.
     pub fn status(mut self, routes: StatusRoutes) -> Self {
         self.status = Some(routes);
@@ -147,12 +153,17 @@ impl RealmBuilder {
         let directory = Arc::new(self.directory);
         let hub = Hub::new(directory.clone(), self.islands);
         let sockets = Arc::new(Sockets::new(hub, listener.max_websockets()));
-        let router =
-            http::router(listener.address, directory, sockets.clone(), self.routes, self.status);
+        let router = http::router(
+            listener.address,
+            directory.clone(),
+            sockets.clone(),
+            self.routes,
+            self.status,
+        );
         let timers = sockets.clone();
         let thread =
             listener.start("pulse-realm", router, async move { timers.keep_time().await })?;
-        Ok(LocalRealm { thread, sockets })
+        Ok(LocalRealm { thread, sockets, directory })
     }
 
     fn check(&self) -> Result<(), RealmError> {

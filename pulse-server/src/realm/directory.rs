@@ -11,8 +11,9 @@ use pulse_core::{Address, UnixTime};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::LiveKitServer;
 use super::public_url::PublicUrl;
+use super::services::LAMBDAS;
+use super::{LiveKitServer, ProfileStore};
 use crate::BanList;
 
 pub(super) const ABOUT: &str = "/about";
@@ -30,6 +31,7 @@ pub(super) struct Directory {
     pub(super) livekit: Option<LiveKitServer>,
     pub(super) public_url: Option<PublicUrl>,
     pub(super) public_pulse: Option<Endpoint>,
+    pub(super) profiles: RwLock<ProfileStore>,
     bans: RwLock<BanList>,
 }
 
@@ -75,7 +77,10 @@ impl Directory {
             Ok(request) if self.is_banned(request.address) => {
                 Err((403, "this wallet is banned".into()))
             }
-            verified => verified.map_err(|error| (401, error.to_string())),
+            // Worded as the real gatekeeper does, which tells clients that it is worth retrying.
+            verified => {
+                verified.map_err(|error| (401, format!("invalid signed-fetch request: {error}")))
+            }
         }
     }
 
@@ -108,6 +113,7 @@ impl Directory {
                 "globalScenesUrn": [],
             },
             "comms": comms,
+            "lambdas": { "healthy": true, "publicUrl": self.url("http", host, LAMBDAS) },
         })
     }
 

@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::{Body, to_bytes};
 use axum::extract::{Path, State, WebSocketUpgrade};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 
 use super::directory::{ABOUT, ARCHIPELAGO, Directory, GATEKEEPER, ROOMS};
 use super::protocol::SocketKind;
+use super::services::MAX_BODY_BYTES;
 use super::{StatusRoutes, reachable};
 pub(super) use sockets::Sockets;
 
@@ -52,7 +54,7 @@ pub(super) fn router(
         .route(GATEKEEPER, post(gatekeeper))
         .route(ARCHIPELAGO, get(archipelago))
         .route(&format!("{ROOMS}{{name}}"), get(room))
-        .fallback(text)
+        .fallback(other)
         .with_state(Arc::new(Site { address, directory, sockets, routes }))
         .merge(status.map(StatusRoutes::router).unwrap_or_default());
     if prefix.is_empty() {
@@ -76,10 +78,7 @@ async fn about(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
 }
 
 async fn gatekeeper(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
-    let pairs = headers.iter().filter_map(|(name, value)| {
-        Some((name.as_str(), std::str::from_utf8(value.as_bytes()).ok()?))
-    });
-    match site.directory.scene_adapter(&site.host(&headers), pairs, clock::unix_time()) {
+    match site.directory.scene_adapter(&site.host(&headers), pairs(&headers), clock::unix_time()) {
         Ok(answer) => json_reply(200, &answer),
         Err((status, reason)) => refusal(status, &reason),
     }
@@ -109,12 +108,36 @@ async fn room(
     site.sockets.accept(upgrade.protocols(["rfc5"]), SocketKind::Room(name), site.host(&headers))
 }
 
-async fn text(State(site): State<Arc<Site>>, method: Method, uri: Uri) -> Response {
+/// A text route comes before a service's route of the same path.
+async fn other(
+    State(site): State<Arc<Site>>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
     match site.routes.get(uri.path()) {
-        Some(text) if method == Method::GET || method == Method::HEAD => reply(200, TEXT, text()),
-        Some(_) => refusal(405, "use GET"),
-        None => refusal(404, "no such path; the realm describes itself at /about"),
+        Some(text) if method == Method::GET || method == Method::HEAD => {
+            return reply(200, TEXT, text());
+        }
+        Some(_) => return refusal(405, "use GET"),
+        None => {}
     }
+    let Ok(body) = to_bytes(body, MAX_BODY_BYTES).await else {
+        return refusal(413, &format!("a body is at most {MAX_BODY_BYTES} bytes"));
+    };
+    let target = (method.as_str(), uri.path());
+    match site.directory.serve(target, pairs(&headers), &body, clock::unix_time()) {
+        Ok(json) => reply(200, "application/json", json),
+        Err((status, reason)) => refusal(status, &reason),
+    }
+}
+
+/// The headers whose values are text.
+fn pairs(headers: &HeaderMap) -> impl Iterator<Item = (&str, &str)> {
+    headers.iter().filter_map(|(name, value)| {
+        Some((name.as_str(), std::str::from_utf8(value.as_bytes()).ok()?))
+    })
 }
 
 pub(super) fn refusal(status: u16, reason: &str) -> Response {

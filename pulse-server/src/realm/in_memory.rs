@@ -47,18 +47,18 @@ impl MemoryRealm {
 impl Site for MemoryRealm {
     fn respond(&self, now: Instant, request: &Request) -> (u16, Bytes) {
         let headers = request.headers.iter().map(|(name, value)| (name.as_str(), value.expose()));
+        let (directory, host, now) = (&self.directory, &self.host, self.clock.at(now));
         let answer = match (request.method, request.path.as_str()) {
-            ("GET", ABOUT) => Ok(self.directory.about(&self.host)),
+            ("GET", ABOUT) => Ok(directory.about(host).to_string()),
             ("POST", GATEKEEPER) => {
-                self.directory.scene_adapter(&self.host, headers, self.clock.at(now))
+                directory.scene_adapter(host, headers, now).map(|it| it.to_string())
             }
-            _ => Err((404, "no such path".to_owned())),
+            target => directory.serve(target, headers, request.body.as_bytes(), now),
         };
-        let (status, body) = match answer {
-            Ok(body) => (200, body),
-            Err((status, reason)) => (status, json!({ "error": reason })),
-        };
-        (status, body.to_string().into())
+        match answer {
+            Ok(body) => (200, body.into()),
+            Err((status, reason)) => (status, json!({ "error": reason }).to_string().into()),
+        }
     }
 
     fn handle_open(&mut self, now: Instant, path: &str) -> Option<SocketId> {

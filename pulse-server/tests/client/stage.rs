@@ -20,6 +20,8 @@ use pulse_server::Config;
 use pulse_server::memory::{ClientId, Network};
 use serde_json::{Value, json};
 
+use crate::lambdas::Lambdas;
+
 pub(crate) const FRAME: Duration = Duration::from_millis(20);
 pub(crate) const ISLAND: &str = "ws://island.test";
 pub(crate) const SCENE_ROOM: &str = "ws://scene.test";
@@ -36,6 +38,7 @@ pub(crate) struct Stage {
     pub(crate) requested_urls: Vec<String>,
     /// The JSON that a URL answers with, and how long that takes.
     pub(crate) answers: BTreeMap<String, (Value, Duration)>,
+    pub(crate) lambdas: Lambdas,
     slow_answers: Vec<(Instant, Member, RoomInput)>,
     /// Everything said in a room, with its sender.
     pub(crate) said: Vec<(Address, Message)>,
@@ -71,6 +74,7 @@ impl Stage {
             members: BTreeMap::new(),
             requested_urls: Vec::new(),
             answers: BTreeMap::new(),
+            lambdas: Lambdas::default(),
             slow_answers: Vec::new(),
             said: Vec::new(),
             walker: None,
@@ -178,6 +182,10 @@ impl Stage {
     fn carry_out(&mut self, from: Member, command: RoomCommand) {
         if let RoomCommand::JoinRoom { url, .. } = &command {
             self.members.insert(from, (url.clone(), self.wallet(from.0)));
+        }
+        if let RoomCommand::PostJson { url, body } = command {
+            let answer = self.lambdas.answer(self.network.now(), url, &body);
+            return answer.into_iter().for_each(|answer| self.tell(from, answer));
         }
         if let RoomCommand::Http { url, .. } = command {
             let gatekeeper =

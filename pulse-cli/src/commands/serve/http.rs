@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use pulse_core::link::Endpoint;
 use pulse_core::text::Secret;
-use pulse_server::realm::{LiveKitServer, LocalRealm, RealmError, StatusRoutes};
+use pulse_server::realm::{LiveKitServer, LocalRealm, ProfileStore, RealmError, StatusRoutes};
 use pulse_server::{BanList, Server};
 
 use super::secret;
@@ -43,6 +43,9 @@ pub(super) struct Realm {
     /// The relay's address as clients dial it, if that is not the one it listens on
     #[arg(long, value_name = "HOST:PORT", requires = "http", value_parser = address::pulse_server)]
     public_pulse: Option<Endpoint>,
+    /// Serve the profiles in this JSON file at /lambdas/profiles
+    #[arg(long, value_name = "FILE", requires = "http")]
+    profiles: Option<PathBuf>,
     /// Hand out rooms on this LiveKit server instead of ws-rooms
     #[arg(long, value_name = "URL", requires_all = ["http", "livekit_key", "livekit_secret"])]
     livekit_url: Option<String>,
@@ -93,6 +96,9 @@ impl Realm {
         let mut realm = LocalRealm::builder().pulse(server.local_addr()).status(status).bans(bans);
         if let Some(name) = self.realm_name {
             realm = realm.name(name);
+        }
+        if let Some(path) = self.profiles {
+            realm = realm.profiles(ProfileStore::from_file(path).map_err(Failure::input)?);
         }
         if let Some(url) = self.public_url {
             realm = realm.public_url(url);

@@ -17,7 +17,7 @@ const MAX_NAME_BYTES: usize = 255;
 pub(in crate::rooms) enum About {
     Asking { url: Url, fetch: Fetch, failures: u32 },
     Waiting { url: Url, until: Instant, failures: u32 },
-    Known(RealmInfo),
+    Known(Box<RealmInfo>),
 }
 
 impl About {
@@ -34,7 +34,7 @@ impl About {
 
     fn known(cx: &mut Context, info: RealmInfo) -> Self {
         cx.emit(RoomEvent::RealmKnown(info.clone()));
-        Self::Known(info)
+        Self::Known(Box::new(info))
     }
 
     pub(in crate::rooms) fn handle(&mut self, cx: &mut Context, input: Input<'_>) {
@@ -65,6 +65,10 @@ impl About {
 
     pub(in crate::rooms) fn info(&self) -> Option<&RealmInfo> {
         if let Self::Known(info) = self { Some(info) } else { None }
+    }
+
+    pub(in crate::rooms) fn is_failing(&self) -> bool {
+        matches!(self, Self::Asking { failures: 1.., .. } | Self::Waiting { .. })
     }
 
     pub(in crate::rooms) fn deadline(&self) -> Option<Instant> {
@@ -99,5 +103,16 @@ fn read(cx: &mut Context, url: &Url, about: &Value) -> Result<RealmInfo, RoomErr
     let gatekeeper = gatekeeper.filter(|gatekeeper| gatekeeper.0.origin() == url.origin());
     let network_id =
         about["configurations"]["networkId"].as_i64().and_then(|id| id.try_into().ok());
-    Ok(RealmInfo { name: name.to_owned(), adapter, gatekeeper, pulse, network_id, is_offline })
+    let public_url = |service: &str| about[service]["publicUrl"].as_str();
+    let content = public_url("content").and_then(Url::http).map(|url| url.ending_in("/contents"));
+    Ok(RealmInfo {
+        name: name.to_owned(),
+        adapter,
+        gatekeeper,
+        lambdas: public_url("lambdas").and_then(|url| url.parse().ok()),
+        content_url: content.map(|url| format!("{url}/")).unwrap_or_default(),
+        pulse,
+        network_id,
+        is_offline,
+    })
 }

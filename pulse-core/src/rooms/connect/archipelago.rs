@@ -10,7 +10,7 @@ use pulse_proto::archipelago::{self as wire, ServerPacket};
 use pulse_proto::common::Position;
 
 use crate::rooms::adapter::{Adapter, Route};
-use crate::rooms::context::{Context, Input};
+use crate::rooms::context::{Context, Input, backoff};
 use crate::rooms::event::{Part, RoomError};
 use crate::rooms::status::RoomState;
 use crate::rooms::transport::{HandshakeCodec, Socket};
@@ -19,7 +19,8 @@ use crate::text::excerpt;
 use crate::{Address, Instant};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
-const RETRY: Duration = Duration::from_secs(5);
+/// How long an island may take to come. It doubles twice while none does.
+const ISLAND_TIMEOUT: Duration = Duration::from_secs(15);
 
 const HANDSHAKE: HandshakeCodec = HandshakeCodec {
     subprotocol: "archipelago",
@@ -45,6 +46,11 @@ pub(in crate::rooms) struct Archipelago {
     url: Url,
     me: Address,
     link: Link,
+    /// Sockets in a row that were never welcomed.
+    failures: u32,
+    /// Handshakes in a row that brought no island.
+    missed_islands: u32,
+    island_due: Option<Instant>,
 }
 
 #[derive(Debug)]
@@ -55,7 +61,14 @@ enum Link {
 
 impl Archipelago {
     pub(in crate::rooms) fn start(cx: &mut Context, url: Url, me: Address) -> Self {
-        Self { link: Link::open(cx, &url, me), url, me }
+        Self {
+            link: Link::open(cx, &url, me),
+            url,
+            me,
+            failures: 0,
+            missed_islands: 0,
+            island_due: None,
+        }
     }
 
     /// Returns a new assignment. The only error is a kick, which ends the session.
@@ -68,9 +81,16 @@ impl Archipelago {
             Link::Up { socket, .. } => match converse(socket, cx, input) {
                 Err(error) if !matches!(error, RoomError::Kicked(_)) => {
                     cx.close(socket.id());
-                    self.link = Link::Down { until: cx.retry(Part::Archipelago, error, RETRY) };
+                    self.failures = self.failures.saturating_add((!socket.is_welcomed()).into());
+                    let until = cx.retry(Part::Archipelago, error, backoff(self.failures));
+                    self.link = Link::Down { until };
                 }
-                outcome => return outcome,
+                outcome => {
+                    if socket.is_welcomed() {
+                        self.failures = 0;
+                    }
+                    return outcome;
+                }
             },
             Link::Down { until } if cx.now >= *until => self.restart(cx),
             Link::Down { .. } => {}
@@ -95,6 +115,33 @@ impl Archipelago {
         }
     }
 
+    /// Shakes hands anew if an island that is due does not come. A current server sends none while
+    /// LiveKit still lists us in it, as after a quick return, nor while we are not on Pulse.
+    pub(in crate::rooms) fn await_island(&mut self, cx: &mut Context, is_due: bool) {
+        if !is_due || self.state() != RoomState::Connected {
+            self.island_due = None;
+            return;
+        }
+        let timeout = ISLAND_TIMEOUT * (1 << self.missed_islands.min(2));
+        if cx.now >= *self.island_due.get_or_insert(cx.now + timeout) {
+            (self.missed_islands, self.island_due) = (self.missed_islands.saturating_add(1), None);
+            cx.report(Part::Archipelago, RoomError::NoIsland, Some(Duration::ZERO));
+            self.restart(cx);
+        }
+    }
+
+    pub(in crate::rooms) fn note_island(&mut self) {
+        self.missed_islands = 0;
+    }
+
+    pub(in crate::rooms) fn withholds_island(&self) -> bool {
+        self.missed_islands > 0
+    }
+
+    pub(in crate::rooms) fn is_failing(&self) -> bool {
+        self.failures > 0 || self.withholds_island() || self.state() == RoomState::Disconnected
+    }
+
     /// Shakes hands anew, which is the only way to a fresh island token.
     pub(in crate::rooms) fn restart(&mut self, cx: &mut Context) {
         self.close(cx);
@@ -110,7 +157,8 @@ impl Archipelago {
     pub(in crate::rooms) fn deadline(&self, has_position: bool) -> Option<Instant> {
         match &self.link {
             Link::Up { socket, next_heartbeat } => {
-                socket.deadline().or(has_position.then_some(*next_heartbeat))
+                let next = socket.deadline().or(has_position.then_some(*next_heartbeat));
+                next.into_iter().chain(self.island_due).min()
             }
             Link::Down { until } => Some(*until),
         }

@@ -1,20 +1,20 @@
 //! Decides which connections should exist, and keeps exactly those.
 
+mod status;
+
 use super::about::About;
 use super::archipelago::{Archipelago, Island};
 use super::supervisor::{Escalation, RoomSupervisor, RoomTarget, View};
 use crate::Instant;
-use crate::rooms::adapter::{Adapter, Route};
+use crate::rooms::adapter::Route;
 use crate::rooms::context::{Context, Input};
 use crate::rooms::desired::Desired;
 use crate::rooms::event::{AttachError, RoomError, RoomEvent, RoomKind};
 use crate::rooms::io::ConnectionId;
 use crate::rooms::realm::RealmInfo;
-use crate::rooms::status::{ConnectionState, RoomState, RoomType, RoomsStatus};
+use crate::rooms::status::RoomState;
 use crate::rooms::transport::Room;
-
-/// After this many failed joins in a row, an island's token is taken for spent.
-const ISLAND_ATTEMPTS: u32 = 3;
+use crate::rooms::url::Url;
 
 #[derive(Debug, Default)]
 pub(in crate::rooms) struct Connections {
@@ -25,10 +25,12 @@ pub(in crate::rooms) struct Connections {
     realm: Option<RoomSupervisor>,
     scene: Option<RoomSupervisor>,
     is_stopped: bool,
+    /// Archipelago sent us away. It says the same for a ban as for a second sign-in.
+    pub(in crate::rooms) has_unexplained_kick: bool,
 }
 
 fn view<'a>(desired: &'a Desired, about: &'a Option<About>) -> View<'a> {
-    View { desired, realm_name: about.as_ref().and_then(About::info).map_or("", RealmInfo::name) }
+    View { desired, realm: about.as_ref().and_then(About::info) }
 }
 
 impl Connections {
@@ -43,7 +45,10 @@ impl Connections {
         }
         match self.archipelago.as_mut().map(|archipelago| archipelago.handle(cx, input)) {
             Some(Ok(Some(island))) => self.enter_island(cx, desired, island),
-            Some(Err(kick)) => self.stop(cx, kick),
+            Some(Err(kick)) => {
+                self.has_unexplained_kick = kick == RoomError::signed_in_elsewhere();
+                self.stop(cx, kick);
+            }
             _ => {}
         }
         let view = view(desired, &self.about);
@@ -62,6 +67,7 @@ impl Connections {
     }
 
     fn enter_island(&mut self, cx: &mut Context, desired: &Desired, Island { id, route }: Island) {
+        self.archipelago.iter_mut().for_each(Archipelago::note_island);
         if let Some(supervisor) =
             self.realm.as_mut().filter(|supervisor| supervisor.island() == Some(&id))
         {
@@ -90,6 +96,8 @@ impl Connections {
         } else if desired.livekit_off {
             self.leave_islands(cx);
             self.leave_own(cx, RoomKind::Scene);
+        } else if desired.archipelago_off {
+            self.leave_islands(cx);
         }
 
         let view = view(desired, &self.about);
@@ -97,9 +105,9 @@ impl Connections {
             supervisor.follow_switch(cx, view);
         }
         let (Some(me), true) = (me, is_online) else { return };
-        if self.realm.is_none() && self.archipelago.is_none() {
+        if self.realm.is_none() && self.archipelago.is_none() && !desired.is_scene_server {
             match self.route().cloned() {
-                Some(Route::Archipelago(_)) if desired.livekit_off => {}
+                Some(Route::Archipelago(_)) if desired.livekit_off || desired.archipelago_off => {}
                 Some(Route::Archipelago(url)) => {
                     self.archipelago = Some(Archipelago::start(cx, url, me));
                 }
@@ -110,14 +118,18 @@ impl Connections {
             }
         }
         if self.scene.is_none()
-            && desired.scene.is_some()
             && !desired.livekit_off
-            && let Some(gatekeeper) = self.info().and_then(|realm| desired.gatekeeper_for(realm))
+            && let Some(login) = self.scene_login(desired)
         {
-            let target = RoomTarget::Scene(Route::SignedLogin(gatekeeper.0.clone()));
+            let target = RoomTarget::Scene(Route::SignedLogin(login));
             self.scene = Some(RoomSupervisor::start(cx, view, target));
         }
         self.update_island(cx, desired);
+    }
+
+    /// Where the current scene's room is asked for.
+    pub(in crate::rooms) fn scene_login(&self, desired: &Desired) -> Option<Url> {
+        desired.scene_login(self.info()?, desired.scene_id()?)
     }
 
     /// A live island outlasts the socket that assigned it. A dead one waits for a new assignment.
@@ -126,12 +138,13 @@ impl Connections {
         if let Some(position) = desired.position {
             archipelago.beat(cx, position);
         }
+        archipelago.await_island(cx, desired.position.is_some() && self.realm.is_none());
         let Some(island) = self.realm.as_ref().filter(|k| k.state() == RoomState::Disconnected)
         else {
             return;
         };
         if archipelago.state() == RoomState::Connected {
-            if island.failures() < ISLAND_ATTEMPTS {
+            if !island.has_spent_token() {
                 return;
             }
             archipelago.restart(cx);
@@ -246,6 +259,19 @@ impl Connections {
         desired.on_hold || desired.is_halted || self.is_stopped
     }
 
+    pub(in crate::rooms) fn is_stopped(&self) -> bool {
+        self.is_stopped
+    }
+
+    pub(in crate::rooms) fn lacks_island(&self) -> bool {
+        self.archipelago.as_ref().is_some_and(Archipelago::withholds_island)
+    }
+
+    /// Shakes hands with Archipelago anew, and returns whether there is one. An island is kept.
+    pub(in crate::rooms) fn restart_archipelago(&mut self, cx: &mut Context) -> bool {
+        self.archipelago.as_mut().map(|archipelago| archipelago.restart(cx)).is_some()
+    }
+
     /// Whether the realm, or the login that it sent us to, says that there are no comms.
     pub(in crate::rooms) fn is_offline(&self) -> bool {
         self.info().is_some_and(RealmInfo::is_offline) || self.rerouted == Some(Route::Offline)
@@ -310,51 +336,5 @@ impl Connections {
             self.scene.as_ref().and_then(RoomSupervisor::deadline),
         ];
         deadlines.into_iter().flatten().min()
-    }
-
-    pub(in crate::rooms) fn status(&self, cx: &Context, desired: &Desired) -> RoomsStatus {
-        let (island, main) = match &self.realm {
-            Some(supervisor) if supervisor.island().is_some() => (Some(supervisor), None),
-            supervisor => (None, supervisor.as_ref()),
-        };
-        let main_room = main.and_then(RoomSupervisor::room);
-        let connection_state = if self.room(RoomKind::Realm).is_some() {
-            ConnectionState::Connected
-        } else if self.archipelago.is_some() {
-            ConnectionState::Archipelago
-        } else if self.state(RoomKind::Realm) == RoomState::Connecting {
-            ConnectionState::SignedLogin
-        } else if desired.identity.is_none() && self.route().is_some_and(|r| *r != Route::Offline) {
-            ConnectionState::WaitingIdentity
-        } else {
-            ConnectionState::None
-        };
-        RoomsStatus {
-            realm_name: view(desired, &self.about).realm_name.to_owned(),
-            adapter: self
-                .info()
-                .map(RealmInfo::adapter)
-                .map(Adapter::to_string)
-                .unwrap_or_default(),
-            uses_archipelago: matches!(self.route(), Some(Route::Archipelago(_))),
-            connection_state,
-            main_room_type: main_room.map_or(RoomType::None, Room::room_type),
-            main_room_state: main.map(RoomSupervisor::state).unwrap_or_default(),
-            archipelago_state: self
-                .archipelago
-                .as_ref()
-                .map(Archipelago::state)
-                .unwrap_or_default(),
-            island_id: island.and_then(RoomSupervisor::island).unwrap_or_default().to_owned(),
-            island_room_state: island.map(RoomSupervisor::state).unwrap_or_default(),
-            scene_room: self.scene.as_ref().and(desired.scene_id()).unwrap_or_default().to_owned(),
-            scene_room_state: self.state(RoomKind::Scene),
-            livekit_enabled: !desired.livekit_off,
-            comms_on_hold: self.is_inactive(desired),
-            main_connected: main_room.is_some(),
-            scene_connected: self.room(RoomKind::Scene).is_some(),
-            last_room_error: cx.last_error.as_ref().map(RoomError::to_string).unwrap_or_default(),
-            room_counters: cx.counters,
-        }
     }
 }

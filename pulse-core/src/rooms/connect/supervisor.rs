@@ -2,22 +2,20 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
 use crate::Instant;
-use crate::rooms::adapter::{Adapter, AdapterError, Route};
+use crate::rooms::adapter::{AdapterError, Route};
 use crate::rooms::context::{Context, Input, backoff};
 use crate::rooms::desired::Desired;
-use crate::rooms::event::{Part, RoomError, RoomKind};
+use crate::rooms::event::{Part, RoomError, RoomEvent, RoomKind};
 use crate::rooms::io::{ConnectionId, LeaveReason};
+use crate::rooms::realm::RealmInfo;
 use crate::rooms::status::RoomState;
-use crate::rooms::transport::LiveKitRoom;
-use crate::rooms::transport::Room;
-use crate::rooms::transport::WsRoom;
-use crate::rooms::transport::{Fetch, adapter_in, explanation};
+use crate::rooms::transport::{Fetch, LiveKitRoom, Room, WsRoom, route_in};
 
 const QUICK_RETRY: Duration = Duration::from_secs(1);
 const SLOW_RETRY: Duration = Duration::from_secs(5);
+/// After this many failed joins in a row, an island's token is taken for spent.
+const ISLAND_ATTEMPTS: u32 = 3;
 const MAX_LOGINS: u32 = 3;
 
 /// Which room a supervisor is for, and how to get there.
@@ -45,7 +43,7 @@ pub(in crate::rooms) enum Escalation {
 #[derive(Clone, Copy)]
 pub(in crate::rooms) struct View<'a> {
     pub(in crate::rooms) desired: &'a Desired,
-    pub(in crate::rooms) realm_name: &'a str,
+    pub(in crate::rooms) realm: Option<&'a RealmInfo>,
 }
 
 #[derive(Debug)]
@@ -98,13 +96,13 @@ impl RoomSupervisor {
                         return Some(Escalation::Rerouted(route));
                     }
                     (Ok(route), _) => self.follow(cx, view, route, logins),
-                    (Err(error), _) => self.fail(cx, error),
+                    (Err(error), _) => self.fail(cx, view, error),
                 }
             }
             Phase::InRoom(room) => match room.handle(cx, input, view.desired.identity) {
                 Ok(()) => self.note_progress(),
                 Err(kick @ RoomError::Kicked(_)) => return Some(Escalation::Kicked(kick)),
-                Err(error) => self.fail(cx, error),
+                Err(error) => self.fail(cx, view, error),
             },
             _ => {}
         }
@@ -121,12 +119,14 @@ impl RoomSupervisor {
         let kind = self.kind();
         self.phase = match (route, view.desired.identity) {
             (Route::SignedLogin(_), _) if logins >= MAX_LOGINS => {
-                return self.fail(cx, AdapterError::TooDeep.into());
+                return self.fail(cx, view, AdapterError::TooDeep.into());
             }
             (Route::SignedLogin(url), _) => {
-                let metadata = view.desired.login_metadata(kind, view.realm_name, &url);
+                let realm = view.realm.filter(|_| kind == RoomKind::Scene);
+                let scene = realm.and_then(|realm| view.desired.scene_place(realm));
+                let metadata = view.desired.login_metadata(&url, view.realm, scene);
                 Phase::LoggingIn {
-                    fetch: Fetch::signed_post(cx, url, &metadata),
+                    fetch: Fetch::signed(cx, "POST", url, &metadata),
                     logins: logins + 1,
                 }
             }
@@ -138,7 +138,7 @@ impl RoomSupervisor {
                 Phase::InRoom(Room::Ws(WsRoom::open(cx, kind, &url, me)))
             }
             (Route::Archipelago(_), _) => {
-                return self.fail(cx, RoomError::Protocol("an adapter that is not a room"));
+                return self.fail(cx, view, RoomError::Protocol("an adapter that is not a room"));
             }
             (Route::Offline | Route::WsRoom(_), _) => Phase::Over(RoomState::None),
         };
@@ -156,15 +156,24 @@ impl RoomSupervisor {
         }
     }
 
-    fn fail(&mut self, cx: &mut Context, error: RoomError) {
+    fn fail(&mut self, cx: &mut Context, view: View<'_>, error: RoomError) {
         let was_connected = matches!(self.state(), RoomState::Connected | RoomState::Reconnecting);
         self.failures = self.failures.saturating_add((!was_connected).into());
+        if self.island().is_some() && error == RoomError::Left(LeaveReason::Unauthorized) {
+            self.failures = ISLAND_ATTEMPTS;
+        }
         self.close(cx);
-        let part = Part::Room(self.kind());
+        let (room, refusal) = (self.kind(), error.refusal());
+        let part = Part::Room(room);
         self.phase = match self.pause_after(&error, was_connected) {
             Ok(pause) => Phase::Waiting(cx.retry(part, error, pause)),
             Err(state) => {
                 cx.report(part, error, None);
+                if let Some(refusal) = refusal {
+                    let scene_id = view.desired.scene_id().filter(|_| room == RoomKind::Scene);
+                    let scene_id = scene_id.map(str::to_owned);
+                    cx.emit(RoomEvent::Refused { room, scene_id, refusal });
+                }
                 Phase::Over(state)
             }
         };
@@ -172,18 +181,17 @@ impl RoomSupervisor {
 
     /// The pause before the next attempt, or the state to stay in if there is to be none.
     fn pause_after(&self, error: &RoomError, was_connected: bool) -> Result<Duration, RoomState> {
-        use LeaveReason::{Removed, Unauthorized};
         match (error, &self.target) {
-            (RoomError::Banned | RoomError::Left(Removed) | RoomError::Http { status: 403, .. }, _)
+            _ if error.refusal().is_some() => Err(RoomState::Refused),
             // A token given once and for all has no successor.
-            | (RoomError::Left(Unauthorized), RoomTarget::Main(Route::LiveKit(..))) => {
+            (RoomError::Left(LeaveReason::Unauthorized), RoomTarget::Main(Route::LiveKit(..))) => {
                 Err(RoomState::Refused)
             }
             (_, RoomTarget::Attached(_)) => Err(RoomState::Disconnected),
             (_, RoomTarget::Main(Route::WsRoom(_))) => Ok(QUICK_RETRY),
             (_, RoomTarget::Island { .. }) if was_connected => Ok(QUICK_RETRY),
-            (_, RoomTarget::Island { .. } | RoomTarget::Main(_)) => Ok(SLOW_RETRY),
-            (_, RoomTarget::Scene(_)) => Ok(backoff(self.failures)),
+            (_, RoomTarget::Island { .. }) => Ok(SLOW_RETRY),
+            (_, RoomTarget::Main(_) | RoomTarget::Scene(_)) => Ok(backoff(self.failures)),
         }
     }
 
@@ -245,8 +253,13 @@ impl RoomSupervisor {
         matches!(self.target, RoomTarget::Attached(_))
     }
 
-    pub(in crate::rooms) fn failures(&self) -> u32 {
-        self.failures
+    /// Whether an island needs a new token before it is worth another attempt.
+    pub(in crate::rooms) fn has_spent_token(&self) -> bool {
+        self.failures >= ISLAND_ATTEMPTS
+    }
+
+    pub(in crate::rooms) fn is_failing(&self) -> bool {
+        self.failures > 0 || matches!(self.state(), RoomState::Disconnected | RoomState::Refused)
     }
 
     pub(in crate::rooms) fn room(&self) -> Option<&Room> {
@@ -271,11 +284,4 @@ impl RoomSupervisor {
             Phase::Parked | Phase::Over(_) => None,
         }
     }
-}
-
-fn route_in(answer: &Value) -> Result<Route, RoomError> {
-    let refusal =
-        || RoomError::Http { status: 200, message: explanation(answer), retry_after: None };
-    let Adapter(route) = adapter_in(answer).ok_or_else(refusal)?.parse()?;
-    Ok(route)
 }

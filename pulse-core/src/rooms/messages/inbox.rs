@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::history::History;
 use super::outbox::{Outbox, send};
+use super::raw::{PacketFilter, RawPacket};
 use crate::link::Delivery;
 use crate::profile::ProfileRequest;
 use crate::rooms::connect::Connections;
@@ -22,6 +23,7 @@ pub(in crate::rooms) struct Inbox {
     pub(in crate::rooms) grid: ParcelGrid,
     /// Our owner decides when to ask for profiles, so it gets every answer and we ask for none.
     pub(in crate::rooms) passes_profiles_on: bool,
+    pub(super) filter: PacketFilter,
     /// The players in at least one room.
     peers: BTreeMap<Address, Peer>,
     /// What those who left last had said, the oldest first. If they or we return at once, the
@@ -65,19 +67,44 @@ impl Inbox {
                         cx.emit_holding(bytes, RoomEvent::PeerMetadata { room, peer, metadata });
                     }
                 }
-                Notice::Packet(sender, packet) => {
-                    let Some(message) = self.decode(cx, sender, &packet) else { continue };
-                    let arrival = Arrival { desired, rooms, room, sender };
-                    if let Some(event) = self.admit(cx, outbox, arrival, message) {
-                        cx.emit_holding(packet.len(), event);
+                Notice::Packet(sender, delivery, bytes) => {
+                    let (arrival, size) = (Arrival { desired, rooms, room, sender }, bytes.len());
+                    let message = self.decode(cx, sender, &bytes).filter(|message| {
+                        let is_trusted = arrival.may_carry(message);
+                        cx.counters.untrusted += u64::from(!is_trusted);
+                        is_trusted
+                    });
+                    if self.reports(message.is_some()) {
+                        RawPacket { room, identity: sender.to_string(), delivery, bytes }.emit(cx);
+                    }
+                    if let Some(event) = message.and_then(|it| self.admit(cx, outbox, arrival, it))
+                    {
+                        cx.emit_holding(size, event);
+                    }
+                }
+                Notice::ForeignPacket(identity, delivery, bytes) => {
+                    cx.counters.untrusted += 1;
+                    if self.reports(false) {
+                        RawPacket { room, identity, delivery, bytes }.emit(cx);
                     }
                 }
             }
         }
     }
 
+    fn reports(&self, is_handled: bool) -> bool {
+        self.filter == PacketFilter::All || self.filter == PacketFilter::Unhandled && !is_handled
+    }
+
+    /// Reads compressed movement on this grid from now on.
+    pub(in crate::rooms) fn set_grid(&mut self, grid: ParcelGrid) {
+        if std::mem::replace(&mut self.grid, grid) != grid {
+            self.peers.values_mut().for_each(|peer| peer.decoder = Decoder::new(self.layout, grid));
+        }
+    }
+
     fn join(&mut self, cx: &mut Context, room: RoomKind, sender: Sender) {
-        let Some(peer) = sender.player() else { return };
+        let Some(peer) = sender.player() else { return report_server(cx, room, sender, true) };
         let fresh = || {
             let earlier = self.departed.iter().position(|(departed, _)| *departed == peer);
             let lines =
@@ -90,7 +117,7 @@ impl Inbox {
     }
 
     fn leave(&mut self, cx: &mut Context, room: RoomKind, sender: Sender) {
-        let Some(peer) = sender.player() else { return };
+        let Some(peer) = sender.player() else { return report_server(cx, room, sender, false) };
         match self.peers.get_mut(&peer) {
             Some(known) if known.rooms > 1 => known.rooms -= 1,
             _ => {
@@ -128,12 +155,15 @@ impl Inbox {
         message: Message,
     ) -> Option<RoomEvent> {
         let Arrival { desired, rooms, room, sender } = arrival;
-        if !arrival.may_carry(&message) {
-            cx.counters.untrusted += 1;
-            return None;
-        }
-        if let Message::Scene(message) = message {
-            return Some(RoomEvent::SceneMessage { sender, message });
+        match message {
+            Message::Scene(message) => return Some(RoomEvent::SceneMessage { sender, message }),
+            Message::ProfileRequest { address, .. } => {
+                if desired.identity == Some(address) {
+                    outbox.queue_profile(room, sender);
+                }
+                return None;
+            }
+            _ => {}
         }
         let address = sender.player()?;
         let peer = self.peers.get_mut(&address)?;
@@ -150,12 +180,6 @@ impl Inbox {
                     peer.ask(cx, rooms, &[room], address, *version).ok();
                 }
                 true
-            }
-            Message::ProfileRequest { address: whose, .. } => {
-                if desired.identity == Some(*whose) {
-                    outbox.queue_profile(room, sender);
-                }
-                false
             }
             Message::ProfileResponse(profile) => peer.takes_profile(profile.version()),
             _ if message.delivery() == Delivery::Unreliable && !cx.has_room_for_movement() => {
@@ -182,6 +206,12 @@ impl Inbox {
     }
 }
 
+fn report_server(cx: &mut Context, room: RoomKind, member: Sender, is_present: bool) {
+    if member == Sender::AuthoritativeServer {
+        cx.emit(RoomEvent::SceneServer { room, is_present });
+    }
+}
+
 /// Where a message came from.
 #[derive(Clone, Copy)]
 struct Arrival<'a> {
@@ -198,6 +228,8 @@ impl Arrival<'_> {
                 self.rooms.carrier_of(self.desired, &scene.scene_id) == Some(self.room)
             }
             (Message::ProfileResponse(profile), Some(player)) => profile.describes(player),
+            // A scene's server has no other way to a guest's profile.
+            (Message::ProfileRequest { .. }, None) => self.sender == Sender::AuthoritativeServer,
             (_, player) => player.is_some(),
         }
     }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::mem::take;
 use std::time::Duration;
 
+use bytes::Bytes;
+
 use super::emote::PlayingEmote;
 use crate::link::Delivery;
 use crate::rooms::connect::Connections;
@@ -31,23 +33,34 @@ pub(in crate::rooms) fn send(
     recipients: &Recipients,
     message: &Message,
 ) -> Result<(), SendError> {
-    let packet = message.encode()?;
+    // A reconnecting room keeps its peers, and its driver keeps what is reliable for them. A scene
+    // has been told that its room is down, and syncs anew when it is back.
+    let can_wait =
+        message.delivery() == Delivery::Reliable && !matches!(message, Message::Scene(_));
+    send_packet(cx, rooms, through, recipients, (message.delivery(), &message.encode()?), can_wait)
+}
+
+/// Like [`send`], for an encoded packet. If it `can_wait`, a reconnecting room takes it too.
+pub(super) fn send_packet(
+    cx: &mut Context,
+    rooms: &Connections,
+    through: &[RoomKind],
+    recipients: &Recipients,
+    (delivery, packet): (Delivery, &Bytes),
+    can_wait: bool,
+) -> Result<(), SendError> {
     let chosen = RoomKind::ALL.iter().filter(|kind| through.contains(kind));
     let chosen = chosen.filter_map(|&kind| rooms.room(kind));
     if chosen.clone().any(|room| cx.is_backlogged(room.id())) {
         return Err(SendError::Backlog);
     }
     let mut outcome = Err(SendError::NotConnected);
-    // A reconnecting room keeps its peers, and its driver keeps what is reliable for them. A scene
-    // has been told that its room is down, and syncs anew when it is back.
-    let can_wait =
-        message.delivery() == Delivery::Reliable && !matches!(message, Message::Scene(_));
     let takes_it = |room: &&Room| match room.state() {
         RoomState::Reconnecting => can_wait,
         state => state == RoomState::Connected,
     };
     for room in chosen.filter(takes_it) {
-        room.send(cx, message.delivery(), recipients, &packet)?;
+        room.send(cx, delivery, recipients, packet)?;
         outcome = Ok(());
     }
     outcome
@@ -55,6 +68,8 @@ pub(in crate::rooms) fn send(
 
 #[derive(Debug, Default)]
 pub(in crate::rooms) struct Outbox {
+    /// Whether LiveKit rooms are to say how each packet travelled.
+    pub(super) wants_delivery: bool,
     profile_version: u32,
     profile: Option<Message>,
     metadata: Option<String>,
@@ -72,6 +87,8 @@ pub(in crate::rooms) struct Outbox {
 struct PendingSends {
     /// The connection, while it can carry data.
     connection: Option<ConnectionId>,
+    /// The latest connection that was asked to report delivery.
+    reports_delivery: Option<ConnectionId>,
     has_our_metadata: bool,
     announced_at: Instant,
     announce_at: Instant,
@@ -196,6 +213,11 @@ impl Outbox {
         }
         for &kind in RoomKind::ALL {
             let pending = &mut self.pending[kind as usize];
+            if let Some(room @ Room::LiveKit(_)) = rooms.room(kind).filter(|_| self.wants_delivery)
+                && pending.reports_delivery.replace(room.id()) != Some(room.id())
+            {
+                cx.command(room.id(), RoomCommand::ReportDelivery);
+            }
             let room = rooms.connected(kind);
             if pending.connection != room.map(Room::id) {
                 pending.connection = room.map(Room::id);

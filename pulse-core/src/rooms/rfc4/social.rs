@@ -44,6 +44,11 @@ impl Chat {
         UnixTime::from_millis(((self.days - UNIX_EPOCH_IN_DAYS) * MILLIS_PER_DAY).round() as u64)
     }
 
+    /// The timestamp as it travels: days since 30 December 1899, from most clients.
+    pub fn timestamp(&self) -> f64 {
+        self.days
+    }
+
     /// The name by which a [`ChatReaction`] refers to this line, in every client: the author's
     /// address, a colon and the timestamp.
     pub fn id(&self, author: Address) -> String {
@@ -104,7 +109,8 @@ impl Reaction {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct ChatReaction {
-    /// An index into the client's emoji table.
+    /// An index into the client's emoji table, or a negative number for a
+    /// [removal](Self::removed_emoji).
     pub emoji: i32,
     /// The line's [id](Chat::id).
     pub message_id: String,
@@ -116,6 +122,16 @@ impl ChatReaction {
     /// One emoji on one line.
     pub fn new(emoji: i32, message_id: impl Into<String>, address: Option<Address>) -> Self {
         Self { emoji, message_id: message_id.into(), address }
+    }
+
+    /// What to send as the emoji in order to take `emoji` off a line: its bitwise complement.
+    pub const fn removal_of(emoji: i32) -> i32 {
+        !emoji
+    }
+
+    /// The emoji that this takes off the line, if it is a removal.
+    pub fn removed_emoji(&self) -> Option<i32> {
+        (self.emoji < 0).then_some(!self.emoji)
     }
 
     pub(super) fn to_wire(&self) -> Result<wire::ChatReaction, PacketError> {

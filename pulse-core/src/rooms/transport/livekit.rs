@@ -14,11 +14,11 @@ use crate::rooms::io::{ConnectionId, RoomCommand, RoomInput};
 use crate::rooms::rfc4::{Recipients, Sender};
 use crate::rooms::status::RoomState;
 use crate::rooms::url::Url;
-use crate::text::Secret;
+use crate::text::{Secret, excerpt};
 use crate::{Address, Instant};
 
-const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
-const RECONNECT_TIMEOUT: Duration = Duration::from_secs(60);
+pub(in crate::rooms) const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
+pub(in crate::rooms) const RECONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 /// The server lists a newcomer up to 3 s after their first data. One it never lists is a straggler
 /// from someone who has left, and no leave will come for them.
 const UNLISTED_LIFETIME: Duration = Duration::from_secs(10);
@@ -100,12 +100,15 @@ impl LiveKitRoom {
                     cx.notices.push_back((self.kind, Notice::Left(sender)));
                 }
             }
-            RoomInput::Data { sender, bytes } => match self.admit(cx, sender, me, false) {
-                Some(from) => {
-                    cx.notices.push_back((self.kind, Notice::Packet(from, bytes.clone())))
-                }
-                None => cx.counters.untrusted += 1,
-            },
+            RoomInput::Data { sender, bytes } | RoomInput::UnreliableData { sender, bytes } => {
+                let is_reliable = matches!(input, RoomInput::Data { .. });
+                let delivery = if is_reliable { Delivery::Reliable } else { Delivery::Unreliable };
+                let notice = match self.admit(cx, sender, me, false) {
+                    Some(from) => Notice::Packet(from, delivery, bytes.clone()),
+                    None => Notice::ForeignPacket(excerpt(sender), delivery, bytes.clone()),
+                };
+                cx.notices.push_back((self.kind, notice));
+            }
             RoomInput::RoomMetadata(metadata) if metadata.len() <= MAX_METADATA_BYTES => {
                 if me.is_some_and(|me| bans(metadata, me)) {
                     return Err(RoomError::Banned);

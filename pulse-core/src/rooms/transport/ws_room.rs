@@ -100,7 +100,10 @@ impl WsRoom {
         };
         match Recipients::of_packet(&update.body) {
             Ok(recipients) if recipients.includes(self.me) => {
-                cx.notices.push_back((self.kind, Notice::Packet(sender.into(), update.body)));
+                let delivery =
+                    if update.unreliable { Delivery::Unreliable } else { Delivery::Reliable };
+                let notice = Notice::Packet(sender.into(), delivery, update.body);
+                cx.notices.push_back((self.kind, notice));
             }
             Ok(_) => {}
             Err(_) => cx.counters.malformed += 1,
