@@ -72,6 +72,8 @@ pub mod debug;
 #[cfg(feature = "client")]
 pub mod decoder;
 #[cfg(feature = "client")]
+pub mod hosting;
+#[cfg(feature = "client")]
 pub mod identity;
 #[cfg(feature = "client")]
 pub mod link;

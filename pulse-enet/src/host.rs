@@ -36,16 +36,20 @@
 
 mod outbox;
 mod peer;
+mod table;
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use pulse_core::Instant;
+pub use pulse_core::hosting::ConnectionId;
 use pulse_core::link::{Delivery, DisconnectCode};
+use pulse_core::{Instant, hosting};
 
-use self::outbox::Outbox;
+pub use self::outbox::Transmit;
+use self::outbox::{Outbox, Route};
 use self::peer::{Peer, Phase};
+use self::table::{Table, slot_of};
 use crate::connection::{Connection, Limits};
 use crate::dialect::Dialect;
 use crate::filter::Refusal;
@@ -64,26 +68,6 @@ const MAX_IN_TRANSITION_PER_IP: usize = 128;
 const MAX_REORDERING: usize = 32 << 10;
 /// The backlog at which a peer is reported as congested; it recovers at half of this.
 const CONGESTED_BACKLOG: usize = 128 << 10;
-
-/// Names one connection to a server. A [`Host`] never uses a number twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ConnectionId(u64);
-
-impl ConnectionId {
-    /// An id for a connection that some other transport carries.
-    pub const fn new(number: u64) -> Self {
-        Self(number)
-    }
-
-    /// The id as a number.
-    pub const fn get(self) -> u64 {
-        self.0
-    }
-
-    fn slot(self) -> u16 {
-        self.0 as u16 & wire::PEER_ID
-    }
-}
 
 /// What a [`Host`] reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,14 +113,11 @@ pub enum HostEvent<'a> {
 /// Accepts ENet connections from stock and ENet-CSharp clients alike.
 ///
 /// The work for a datagram does not depend on how many clients there are. A reliable message is
-/// delivered or the connection ends.
+/// delivered or the connection ends. Connection ids are not reused, and leave the top 12 bits clear.
 #[derive(Debug)]
 pub struct Host {
     limits: Limits,
-    /// Indexed by the peer id in a datagram's header.
-    peers: Vec<Option<Box<Peer>>>,
-    /// Reused oldest first, so that a late datagram rarely finds its slot taken.
-    free: VecDeque<u16>,
+    peers: Table,
     /// The slots that are opening or closing, oldest first.
     in_transition: VecDeque<u16>,
     /// The slot of the last message sent, which may still be inside ENet.
@@ -144,36 +125,39 @@ pub struct Host {
     /// Connections ended inside `send`, which has nobody to tell.
     overflowed: Vec<ConnectionId>,
     outbox: Outbox,
-    accepted: u64,
     next_sweep: Instant,
 }
 
 impl Host {
-    /// As many as ENet's 12-bit peer id can tell apart. Further requests get no answer.
-    pub const MAX_CONNECTIONS: usize = wire::PEER_ID as usize;
+    /// How many connections a host from [`new`](Self::new) holds: as many as ENet's 12-bit peer id
+    /// can tell apart. Further requests get no answer.
+    pub const MAX_CONNECTIONS: usize = hosting::MAX_CONNECTIONS;
     /// The longest message. A client that starts a longer one is disconnected at once.
-    pub const MAX_MESSAGE: usize = 8192;
+    pub const MAX_MESSAGE: usize = hosting::MAX_MESSAGE;
     /// The size of a buffer that holds any datagram.
     pub const MAX_DATAGRAM: usize = wire::MAX_DATAGRAM;
 
     /// A host that drops a client after `timeout` of silence.
     pub fn new(timeout: Duration) -> Self {
+        Self::with_capacity(timeout, Self::MAX_CONNECTIONS)
+    }
+
+    /// A host for up to 65,535 connections. Clients at different addresses then share peer ids.
+    pub fn with_capacity(timeout: Duration, connections: usize) -> Self {
         Self {
             limits: Limits { message: Self::MAX_MESSAGE, reordering: MAX_REORDERING, timeout },
-            peers: std::iter::repeat_with(|| None).take(Self::MAX_CONNECTIONS).collect(),
-            free: (0..wire::PEER_ID).collect(),
+            peers: Table::new(connections),
             in_transition: VecDeque::new(),
             sending_to: None,
             overflowed: Vec::new(),
             outbox: Outbox::default(),
-            accepted: 0,
             next_sweep: Instant::START,
         }
     }
 
     /// Whether there is no connection, not even one that is still opening or closing.
     pub fn is_empty(&self) -> bool {
-        self.free.len() == Self::MAX_CONNECTIONS
+        self.peers.is_empty()
     }
 
     /// Takes in one datagram. Any bytes are safe.
@@ -182,14 +166,27 @@ impl Host {
         now: Instant,
         from: SocketAddr,
         datagram: &[u8],
+        on_event: impl FnMut(HostEvent<'_>),
+    ) {
+        self.handle_datagram_at(now, from, None, datagram, on_event);
+    }
+
+    /// Takes in one datagram that was sent to the local address `at`. On a machine with several
+    /// addresses, a client must be answered from the one it dialled: see [`Transmit::from`].
+    pub fn handle_datagram_at(
+        &mut self,
+        now: Instant,
+        from: SocketAddr,
+        at: Option<IpAddr>,
+        datagram: &[u8],
         mut on_event: impl FnMut(HostEvent<'_>),
     ) {
         let slot = match wire::u16_at(datagram, 0).map(|header| header & wire::PEER_ID) {
-            Some(wire::PEER_ID) => self.accept(now, from, datagram),
-            slot => slot,
+            Some(wire::PEER_ID) => self.accept(now, Route { to: from, from: at }, datagram),
+            peer_id => peer_id.and_then(|peer_id| self.peers.find(peer_id, from)),
         };
-        let peer = slot.and_then(|slot| self.peers[usize::from(slot)].as_mut());
-        let Some(peer) = peer.filter(|peer| peer.address() == from) else {
+        let Some((slot, peer)) = slot.and_then(|slot| Some((slot, self.peers.get_mut(slot)?)))
+        else {
             return on_event(HostEvent::Skipped);
         };
         let (connection, before) = (peer.id, peer.phase);
@@ -198,10 +195,10 @@ impl Host {
         });
         peer.collect(&mut self.outbox);
         if peer.phase != before {
-            self.in_transition.retain(|&slot| slot != connection.slot());
+            self.in_transition.retain(|&other| other != slot);
         }
         match outcome {
-            _ if peer.connection.is_ended() => self.release(connection.slot(), on_event),
+            _ if peer.connection.is_ended() => self.release(slot, on_event),
             Err(refusal) if refusal != Refusal::Malformed && peer.phase == Phase::Open => {
                 tracing::debug!(%from, "closing a connection that sent {refusal}");
                 self.close(now, connection, DisconnectCode::PacketCorrupted);
@@ -214,23 +211,24 @@ impl Host {
     }
 
     /// Finds or makes the slot for a connection request.
-    fn accept(&mut self, now: Instant, from: SocketAddr, datagram: &[u8]) -> Option<u16> {
+    fn accept(&mut self, now: Instant, route: Route, datagram: &[u8]) -> Option<u16> {
+        let from = route.to;
         let dialect = Dialect::of_request(wire::u16_at(datagram, 0)?)?;
         let (command, _) = wire::split_command(datagram.get(4..)?)?;
         let request = command.connect_id().filter(|_| command.kind == wire::CONNECT)?;
 
         let (mut from_this_ip, mut oldest_from_this_ip) = (0, None);
-        let waiting = self.in_transition.iter().flat_map(|&slot| &self.peers[usize::from(slot)]);
+        let waiting = self.in_transition.iter().filter_map(|&slot| self.peers.get(slot));
         for peer in waiting.filter(|peer| peer.address().ip() == from.ip()) {
             let repeated =
                 matches!(peer.phase, Phase::Accepting { request: r, .. } if r == request);
             if repeated && peer.address() == from {
-                return Some(peer.id.slot());
+                return Some(slot_of(peer.id));
             }
             from_this_ip += 1;
-            oldest_from_this_ip.get_or_insert(peer.id.slot());
+            oldest_from_this_ip.get_or_insert(slot_of(peer.id));
         }
-        let crowded = self.free.is_empty() || self.in_transition.len() >= MAX_IN_TRANSITION;
+        let crowded = self.peers.is_full() || self.in_transition.len() >= MAX_IN_TRANSITION;
         let pushed_out = oldest_from_this_ip
             .filter(|_| from_this_ip >= MAX_IN_TRANSITION_PER_IP)
             .or(self.in_transition.front().copied().filter(|_| crowded));
@@ -238,19 +236,15 @@ impl Host {
             self.release(slot, |_| {});
         }
 
-        let slot = self.free.pop_front()?;
-        self.accepted += 1;
-        let id = ConnectionId(self.accepted << 12 | u64::from(slot));
-        let connection = Connection::accept(now, dialect, self.limits);
-        let peer = Peer::new(now, id, from, request, connection);
-        self.peers[usize::from(slot)] = Some(Box::new(peer));
+        let slot = self.peers.insert(from, |id| {
+            Peer::new(now, id, route, request, Connection::accept(now, dialect, self.limits))
+        })?;
         self.in_transition.push_back(slot);
         Some(slot)
     }
 
     fn release(&mut self, slot: u16, mut on_event: impl FnMut(HostEvent<'_>)) {
-        let Some(peer) = self.peers[usize::from(slot)].take() else { return };
-        self.free.push_back(slot);
+        let Some(peer) = self.peers.remove(slot) else { return };
         if peer.phase == Phase::Open {
             on_event(HostEvent::Closed { connection: peer.id, code: None });
         } else {
@@ -267,8 +261,8 @@ impl Host {
         for connection in self.overflowed.drain(..) {
             on_event(HostEvent::Closed { connection, code: Some(DisconnectCode::None) });
         }
-        for slot in 0..wire::PEER_ID {
-            let Some(peer) = &mut self.peers[usize::from(slot)] else { continue };
+        for slot in self.peers.slots() {
+            let Some(peer) = self.peers.get_mut(slot) else { continue };
             let backlog = peer.connection.backlog();
             let is_open = peer.phase == Phase::Open;
             if !is_open || backlog > 0 || now - peer.last_service >= IDLE_SERVICE {
@@ -303,9 +297,9 @@ impl Host {
     /// share datagrams.
     #[inline]
     pub fn send(&mut self, now: Instant, to: ConnectionId, delivery: Delivery, bytes: &[u8]) {
-        if self.sending_to != Some(to.slot()) {
+        if self.sending_to != Some(slot_of(to)) {
             self.flush(now);
-            self.sending_to = Some(to.slot());
+            self.sending_to = Some(slot_of(to));
         }
         let Some(peer) = open_peer(&mut self.peers, to) else { return };
         if let Err(error) = peer.send(now, delivery, bytes, &mut self.outbox) {
@@ -316,8 +310,8 @@ impl Host {
     }
 
     fn flush(&mut self, now: Instant) {
-        let peer = self.sending_to.take().and_then(|slot| self.peers.get_mut(usize::from(slot)));
-        if let Some(peer) = peer.and_then(Option::as_mut).filter(|peer| peer.unflushed) {
+        let peer = self.sending_to.take().and_then(|slot| self.peers.get_mut(slot));
+        if let Some(peer) = peer.filter(|peer| peer.unflushed) {
             peer.flush(now, &mut self.outbox);
         }
     }
@@ -327,7 +321,7 @@ impl Host {
         self.overflowed.retain(|&id| id != connection);
         if let Some(peer) = open_peer(&mut self.peers, connection) {
             peer.phase = Phase::Closing { since: now };
-            self.in_transition.push_back(connection.slot());
+            self.in_transition.push_back(slot_of(connection));
             peer.connection.close(now, code);
             peer.collect(&mut self.outbox);
         }
@@ -338,10 +332,21 @@ impl Host {
         self.flush(now);
         self.outbox.pop()
     }
+
+    /// All waiting datagrams at once, for a socket that takes batches. Up to `max_segments`
+    /// datagrams for one receiver are joined where their lengths allow; 1 joins none.
+    pub fn drain_transmits(
+        &mut self,
+        now: Instant,
+        max_segments: usize,
+    ) -> impl Iterator<Item = Transmit<'_>> {
+        self.flush(now);
+        self.outbox.drain(max_segments)
+    }
 }
 
 #[inline]
-fn open_peer(peers: &mut [Option<Box<Peer>>], id: ConnectionId) -> Option<&mut Peer> {
-    let peer = peers.get_mut(usize::from(id.slot()))?.as_deref_mut()?;
+fn open_peer(peers: &mut Table, id: ConnectionId) -> Option<&mut Peer> {
+    let peer = peers.get_mut(slot_of(id))?;
     (peer.id == id && peer.phase == Phase::Open).then_some(peer)
 }

@@ -3,8 +3,9 @@
 //! A datagram is a 16-bit header (flags, session, peer id), a 16-bit sent time if flagged, and
 //! commands. A command starts with its kind, its channel and a 16-bit reliable sequence number.
 
-/// The reference server agrees to any MTU but drops longer datagrams.
-pub(crate) const MTU: u16 = 1280;
+/// What IPv6's smallest path, of 1,280 bytes, leaves after the IP and UDP headers. Both ends of a
+/// connection keep to the smaller of their two offers.
+pub(crate) const MTU: u16 = 1232;
 /// The longest datagram that any ENet sends.
 pub(crate) const MAX_DATAGRAM: usize = rusty_enet::MTU_MAX;
 

@@ -26,6 +26,6 @@ pub mod swarm;
 
 pub use bans::{BanFile, BanFileError, BanList, ParseBanListError};
 pub use config::Config;
-pub use pulse_enet::host::ConnectionId;
-pub use relay::{ClientInfo, Relay, RelayCommand, Stats};
+pub use pulse_core::hosting::ConnectionId;
+pub use relay::{CheckedSignature, ClientInfo, Relay, RelayCommand, SignatureCheck, Stats};
 pub use server::{Monitor, Server};

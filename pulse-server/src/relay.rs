@@ -3,6 +3,10 @@
 //! A message changes only its sender's avatar. Each tick then brings every observer up to
 //! date with the avatars that it can see. Nothing is queued per observer, so one that is slow or
 //! far away costs no memory, and catches up with a single delta.
+//!
+//! Shards share one [`registry`] of sessions and avatars. Each publishes its own clients' avatars
+//! there, and copies all that changed into its [`world`] before a tick, so no shard waits for
+//! another's tick. Other machines' avatars enter the registry through a [`feed`].
 
 mod admission;
 mod area;
@@ -10,34 +14,50 @@ mod avatar;
 mod bucket;
 mod client;
 mod codes;
+mod encoder;
+#[allow(dead_code)]
+mod feed;
 mod gameplay;
 mod handshake;
 mod hold;
 mod inspect;
+mod nearest;
 mod observer;
 mod outbox;
+mod registry;
 mod shedder;
+mod signature;
 mod space;
 mod stats;
+mod tick;
 mod view;
+mod world;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::IpAddr;
 use std::time::Duration;
 
 use pulse_core::link::{Delivery, DisconnectCode};
-use pulse_core::{Address, Instant, WallClock};
+use pulse_core::{Instant, WallClock};
 
-use self::admission::{Pending, Replays};
-use self::avatar::{Avatar, Moment};
-use self::client::{Client, Role};
+#[allow(unused_imports)]
+pub(crate) use self::admission::SessionId;
+use self::avatar::Moment;
+#[allow(unused_imports)]
+pub(crate) use self::avatar::{AvatarRecord, EmoteRecord, Stamped};
+use self::client::{Clients, Role};
+#[allow(unused_imports)]
+pub(crate) use self::feed::{Change, Feed, RemoteError};
 pub use self::inspect::ClientInfo;
-use self::observer::{Scratch, TickContext};
+use self::observer::Scratch;
 use self::outbox::Outbox;
+use self::registry::{Shard, Shared};
 use self::shedder::Shedder;
-use self::space::{Realms, Space};
+pub use self::signature::{CheckedSignature, SignatureCheck};
+use self::space::Realms;
 pub use self::stats::Stats;
 pub(crate) use self::stats::{Inbound, Outbound};
+use self::world::World;
 use crate::{BanList, Config, ConnectionId};
 
 const TICKS_PER_SECOND: u32 = 20;
@@ -47,7 +67,8 @@ const STALL: Duration = Duration::from_millis(250);
 /// How long after a stall the pile may take to read.
 const STALL_GRACE: Duration = Duration::from_secs(1);
 
-/// A client's place in the relay's tables, which is also its subject id on the wire.
+/// The place of a client, or of another relay's avatar, in the tables of every shard. It is also
+/// the subject id on the wire.
 type Slot = u16;
 
 /// What a [`Relay`] asks of its transport.
@@ -97,23 +118,24 @@ pub struct Relay {
     config: Config,
     started: Instant,
     wall_clock: WallClock,
+    shared: Shared,
+    shard: Shard,
 
-    clients: Vec<Option<Box<Client>>>,
-    /// Apart from `clients`, so that a tick can change an observer while it reads the avatars.
-    avatars: Vec<Option<Box<Avatar>>>,
+    clients: Clients,
     slots: BTreeMap<ConnectionId, Slot>,
-    wallets: BTreeMap<Address, Slot>,
-    /// Reused oldest first, so that a late delta rarely meets its id's next owner.
-    free: VecDeque<Slot>,
-    pending: Pending,
-    replays: Replays,
+    listeners: BTreeSet<Slot>,
+    signature_checks: VecDeque<SignatureCheck>,
+    /// How many signature checks there have been.
+    tickets: u64,
     realms: Realms,
 
     next_tick: Instant,
     /// When the latest stall began, and until when it excuses a burst.
     stall: (Instant, Instant),
     shedder: Shedder,
-    space: Space,
+    world: World,
+    /// The observers that the tick under way has yet to update.
+    turns: VecDeque<Slot>,
     scratch: Scratch,
     outbox: Outbox,
     stats: Stats,
@@ -124,23 +146,39 @@ impl Relay {
     pub const TICK: Duration = Duration::from_millis(1000 / TICKS_PER_SECOND as u64);
 
     /// A relay without clients. Signatures are checked against `wall_clock`.
-    pub fn new(now: Instant, wall_clock: WallClock, config: Config) -> Self {
+    pub fn new(now: Instant, wall_clock: WallClock, mut config: Config) -> Self {
+        let shared = Shared::new(std::mem::take(&mut config.bans));
+        Self::join(shared, now, wall_clock, config)
+    }
+
+    /// Another shard of this relay, without clients, to be driven on another thread by the same
+    /// clock. Players see each other across shards, and limits, bans, duplicate sessions and
+    /// replays hold across them. Commands, statistics and [`clients`](Self::clients) are each
+    /// shard's own.
+    #[must_use]
+    pub fn add_shard(&self) -> Self {
+        Self::join(self.shared.clone(), self.started, self.wall_clock, self.config.clone())
+    }
+
+    fn join(shared: Shared, started: Instant, wall_clock: WallClock, config: Config) -> Self {
+        let shard = shared.write().add_shard();
         Self {
-            started: now,
+            started,
             wall_clock,
-            clients: Vec::new(),
-            avatars: Vec::new(),
+            shared,
+            shard,
+            clients: Clients::default(),
             slots: BTreeMap::new(),
-            wallets: BTreeMap::new(),
-            free: (0..Config::MAX_CLIENTS as Slot).collect(),
-            pending: Pending::default(),
-            replays: Replays::default(),
+            listeners: BTreeSet::new(),
+            signature_checks: VecDeque::new(),
+            tickets: 0,
             realms: Realms::default(),
-            next_tick: now,
-            stall: (now, now),
+            next_tick: started,
+            stall: (started, started),
             shedder: Shedder::new(config.max_deltas_per_second / TICKS_PER_SECOND),
-            space: Space::default(),
-            scratch: Scratch::new(Config::MAX_CLIENTS),
+            world: World::default(),
+            turns: VecDeque::new(),
+            scratch: Scratch::default(),
             outbox: Outbox::default(),
             stats: Stats::default(),
             config,
@@ -160,22 +198,13 @@ impl Relay {
             // Ticks do this too, but there are none while nobody stays connected.
             self.realms.forget_unused();
         }
-        let slot =
-            self.free.front().copied().filter(|_| self.slots.len() < self.config.max_clients);
-        let admitted = slot
-            .ok_or(DisconnectCode::ServerFull)
-            .and_then(|slot| Ok((slot, self.pending.admit(ip, &self.config)?)));
-        let (slot, origin) = match admitted {
-            Ok(admitted) => admitted,
+        let admitted = self.shared.write().admit(ip.into(), &self.config);
+        let slot = match admitted {
+            Ok(slot) => slot,
             Err(code) => return self.close(connection, code),
         };
-        self.free.pop_front();
-        let index = usize::from(slot);
-        if index == self.clients.len() {
-            self.clients.push(None);
-            self.avatars.push(None);
-        }
-        self.clients[index] = Some(Box::new(Client::new(connection, origin, now + AUTH_TIMEOUT)));
+        self.clients.insert(slot, connection, now + AUTH_TIMEOUT);
+        self.stats.pending += 1;
         self.slots.insert(connection, slot);
         self.stats.connections += 1;
     }
@@ -206,7 +235,7 @@ impl Relay {
     /// Pauses or resumes updates to a client whose transport has fallen behind.
     pub fn handle_congestion(&mut self, connection: ConnectionId, congested: bool) {
         let slot = self.slots.get(&connection);
-        if let Some(client) = slot.and_then(|&slot| self.clients[usize::from(slot)].as_mut()) {
+        if let Some(client) = slot.and_then(|&slot| self.clients.get_mut(slot)) {
             client.congested = congested;
         }
     }
@@ -219,64 +248,14 @@ impl Relay {
 
     /// Replaces the ban list, and disconnects whoever is on the new one.
     pub fn set_bans(&mut self, bans: BanList) {
-        let banned = self.wallets.iter().filter(|&(&wallet, _)| bans.contains(wallet));
-        for slot in banned.map(|(_, &slot)| slot).collect::<Vec<_>>() {
-            self.kick(slot, DisconnectCode::Banned);
-        }
-        self.config.bans = bans;
+        self.shared.write().set_bans(bans);
+        self.close_evicted();
     }
 
     /// Disconnects everyone with the code that tells clients to come back.
     pub fn close_all(&mut self) {
         while let Some((_, &slot)) = self.slots.first_key_value() {
             self.kick(slot, DisconnectCode::Graceful);
-        }
-    }
-
-    /// Runs a tick if one is due. Missed ticks are not made up.
-    pub fn handle_timeout(&mut self, now: Instant) {
-        if self.poll_timeout().is_none_or(|due| now < due) {
-            return;
-        }
-        self.notice_stall(now);
-        let on_schedule = self.next_tick + Self::TICK;
-        self.next_tick = if on_schedule > now { on_schedule } else { now + Self::TICK };
-        self.stats.ticks += 1;
-
-        let moment = self.moment(now);
-        for slot in 0..self.clients.len() {
-            let role = self.clients[slot].as_ref().map(|client| &client.role);
-            if matches!(role, Some(&Role::Pending { deadline, .. }) if now >= deadline) {
-                self.kick(slot as Slot, DisconnectCode::AuthTimeout);
-            }
-            if let Some(avatar) = &mut self.avatars[slot] {
-                avatar.begin_tick(moment);
-            }
-        }
-        self.realms.forget_unused();
-        self.replays.expire(now);
-        self.outbox.recycle();
-        if !self.outbox.is_full() {
-            self.update_observers();
-        }
-    }
-
-    fn update_observers(&mut self) {
-        self.space.rebuild(self.avatars.iter().flatten().filter_map(|avatar| avatar.place));
-        self.stats.visible_pairs = 0;
-        let mut tick = TickContext {
-            number: self.stats.ticks,
-            share: self.shedder.share(),
-            space: &self.space,
-            avatars: &mut self.avatars,
-            scratch: &mut self.scratch,
-            outbox: &mut self.outbox,
-            stats: &mut self.stats,
-        };
-        for (slot, client) in self.clients.iter_mut().enumerate() {
-            if let Some(client) = client {
-                client.update(slot as Slot, &mut tick);
-            }
         }
     }
 
@@ -308,6 +287,12 @@ impl Relay {
         if now < self.stall.1 { self.stall.0 } else { now }
     }
 
+    /// Disconnects the clients whose sessions the registry has ended.
+    fn close_evicted(&mut self) {
+        let evictions = self.shared.write().take_evictions(self.shard);
+        evictions.into_iter().for_each(|(slot, code)| self.kick(slot, code));
+    }
+
     fn kick(&mut self, slot: Slot, code: DisconnectCode) {
         if let Some(connection) = self.remove(slot) {
             self.close(connection, code);
@@ -321,17 +306,22 @@ impl Relay {
     }
 
     fn remove(&mut self, slot: Slot) -> Option<ConnectionId> {
-        let client = self.clients[usize::from(slot)].take()?;
-        self.avatars[usize::from(slot)] = None;
+        let client = self.clients.remove(slot)?;
         self.slots.remove(&client.connection);
-        self.free.push_back(slot);
-        match client.role {
-            Role::Pending { origin, .. } => self.pending.release(origin),
-            Role::SignedIn { wallet, area, .. } => {
-                self.wallets.remove(&wallet);
-                self.stats.listeners -= usize::from(area.is_some());
-            }
+        self.listeners.remove(&slot);
+        self.shared.write().release(self.shard, slot);
+        if let Role::Pending(_) = client.role {
+            self.stats.pending -= 1;
+            self.signature_checks.retain(|check| check.ticket.slot != slot);
         }
         Some(client.connection)
+    }
+}
+
+/// The avatars of a shard that is dropped leave the other shards.
+impl Drop for Relay {
+    fn drop(&mut self) {
+        let mut registry = self.shared.write();
+        self.slots.values().for_each(|&slot| registry.release(self.shard, slot));
     }
 }

@@ -20,8 +20,9 @@ fn a_client_follows_the_recorded_reference_server() {
     let mut client = Connection::dial(Instant::START, LIMITS, 1);
     client.flush(Instant::START);
     let request = client.datagrams().next().unwrap();
-    let accepted = &recorded("client")[0].1;
-    // All but the sent time and the random connect id must match a request that was accepted.
+    let mut accepted = recorded("client").swap_remove(0).1;
+    accepted[12..16].copy_from_slice(&1232_u32.to_be_bytes());
+    // All but the MTU, the sent time and the random connect id must match a request that was accepted.
     assert_eq!(
         [&request[..2], &request[4..44], &request[48..]],
         [&accepted[..2], &accepted[4..44], &accepted[48..]]

@@ -1,22 +1,45 @@
 //! Datagrams on their way to the socket, in one buffer that is used over and over.
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::ops::Range;
 
 /// Past this, datagrams are dropped as a full socket would drop them.
 const MAX_BYTES: usize = 4 << 20;
 
+/// The most that the system takes as one joined send.
+const MAX_JOINED_BYTES: usize = 60_000;
+
+/// One datagram to send, or several for one receiver, back to back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Transmit<'a> {
+    /// The receiver.
+    pub to: SocketAddr,
+    /// The local address that the receiver dialled, if the host was told.
+    pub from: Option<IpAddr>,
+    /// The datagrams.
+    pub bytes: &'a [u8],
+    /// The length of each datagram, except that the last may be shorter.
+    pub segment_size: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Route {
+    pub(super) to: SocketAddr,
+    pub(super) from: Option<IpAddr>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
     bytes: Vec<u8>,
-    datagrams: VecDeque<(SocketAddr, Range<usize>)>,
+    datagrams: VecDeque<(Route, Range<usize>)>,
     /// The slot for whose unreliable messages the last datagram is still open.
     open_for: Option<u16>,
 }
 
 impl Outbox {
-    pub(super) fn push(&mut self, to: SocketAddr, datagram: &[u8]) -> bool {
+    pub(super) fn push(&mut self, route: Route, datagram: &[u8]) -> bool {
         self.open_for = None;
         if self.datagrams.is_empty() {
             self.bytes.clear();
@@ -25,7 +48,7 @@ impl Outbox {
         let fits = start < MAX_BYTES;
         if fits {
             self.bytes.extend_from_slice(datagram);
-            self.datagrams.push_back((to, start..self.bytes.len()));
+            self.datagrams.push_back((route, start..self.bytes.len()));
         }
         fits
     }
@@ -36,7 +59,7 @@ impl Outbox {
         let length = fields.len() + payload.len();
         let has_room = self.open_for == Some(lane.slot)
             && self.datagrams.back().is_some_and(|(_, open)| open.len() + length <= lane.mtu);
-        if !has_room && !self.push(lane.to, &lane.header.to_be_bytes()) {
+        if !has_room && !self.push(lane.route, &lane.header.to_be_bytes()) {
             return;
         }
         self.open_for = Some(lane.slot);
@@ -48,8 +71,27 @@ impl Outbox {
     }
 
     pub(super) fn pop(&mut self) -> Option<(SocketAddr, &[u8])> {
-        let (to, range) = self.datagrams.pop_front()?;
-        Some((to, &self.bytes[range]))
+        let (route, range) = self.datagrams.pop_front()?;
+        Some((route.to, &self.bytes[range]))
+    }
+
+    pub(super) fn drain(&mut self, max_segments: usize) -> impl Iterator<Item = Transmit<'_>> {
+        let Self { bytes, datagrams, .. } = self;
+        let bytes = &bytes[..];
+        std::iter::from_fn(move || {
+            let (route, mut joined) = datagrams.pop_front()?;
+            let segment_size = joined.len();
+            let limit = segment_size.saturating_mul(max_segments).min(MAX_JOINED_BYTES);
+            while let Some((_, next)) = datagrams.front().filter(|(other, next)| {
+                let is_open = joined.len().is_multiple_of(segment_size);
+                let fits = next.len() <= segment_size && joined.len() + next.len() <= limit;
+                *other == route && is_open && fits
+            }) {
+                joined.end = next.end;
+                datagrams.pop_front();
+            }
+            Some(Transmit { to: route.to, from: route.from, bytes: &bytes[joined], segment_size })
+        })
     }
 }
 
@@ -57,7 +99,7 @@ impl Outbox {
 #[derive(Debug)]
 pub(super) struct Lane {
     pub(super) slot: u16,
-    pub(super) to: SocketAddr,
+    pub(super) route: Route,
     /// The peer's id and session, as ENet writes them. Without flags, the dialects agree.
     pub(super) header: u16,
     pub(super) mtu: usize,

@@ -6,7 +6,8 @@ use pulse_core::Instant;
 use pulse_core::link::Delivery;
 use rusty_enet::PacketKind;
 
-use super::outbox::{Lane, Outbox};
+use super::outbox::{Lane, Outbox, Route};
+use super::table::{peer_id_of, slot_of};
 use super::{ConnectionId, HostEvent};
 use crate::connection::{Connection, Event, SendError};
 use crate::wire;
@@ -46,7 +47,7 @@ impl Peer {
     pub(super) fn new(
         now: Instant,
         id: ConnectionId,
-        to: SocketAddr,
+        route: Route,
         request: u32,
         connection: Connection,
     ) -> Self {
@@ -57,13 +58,13 @@ impl Peer {
             congested: false,
             unflushed: false,
             last_service: now,
-            lane: Lane { slot: id.slot(), to, header: 0, mtu: 0 },
+            lane: Lane { slot: slot_of(id), route, header: 0, mtu: 0 },
             sequence: (0, 0),
         }
     }
 
     pub(super) fn address(&self) -> SocketAddr {
-        self.lane.to
+        self.lane.route.to
     }
 
     /// Lends out the connection, with a sink that passes on what the application should hear.
@@ -74,7 +75,7 @@ impl Peer {
         work: impl FnOnce(&mut Connection, &mut dyn FnMut(Event<'_>)) -> T,
     ) -> T {
         self.last_service = now;
-        let (connection, address, phase) = (self.id, self.lane.to, &mut self.phase);
+        let (connection, address, phase) = (self.id, self.lane.route.to, &mut self.phase);
         work(&mut self.connection, &mut |event| match (event, *phase) {
             (Event::Connected, Phase::Accepting { .. }) => {
                 *phase = Phase::Open;
@@ -136,12 +137,12 @@ impl Peer {
         for mut datagram in self.connection.datagrams() {
             if accepting && datagram.get(4).is_some_and(|kind| kind & 0x0f == wire::VERIFY_CONNECT)
             {
-                // ENet would have every client call itself peer 0. Ours are told their slot.
-                wire::set_u16_at(&mut datagram, 8, self.lane.slot);
+                // ENet would have every client call itself peer 0. Ours are told apart.
+                wire::set_u16_at(&mut datagram, 8, peer_id_of(self.lane.slot));
                 let header = wire::u16_at(&datagram, 0).unwrap_or_default();
                 self.lane.header = header & (wire::SESSION | wire::PEER_ID);
             }
-            outbox.push(self.lane.to, &datagram);
+            outbox.push(self.lane.route, &datagram);
         }
     }
 }

@@ -77,7 +77,7 @@ impl Pair {
             self.now.set(now);
             self.host.handle_timeout(now, |event| self.heard.note(event));
             while let Some((to, datagram)) = self.host.poll_transmit(now) {
-                assert!(datagram.len() <= 1280);
+                assert!(datagram.len() <= 1232);
                 if !self.cut && to == address(1) {
                     self.client.socket_mut().write((), datagram.to_vec());
                 }
@@ -138,7 +138,10 @@ fn the_host_answers_a_recorded_client_as_the_reference_server_did() {
 
     let mut heard = Heard::default();
     host.handle_datagram(now, address(1), &client[0], |event| heard.note(event));
-    assert_eq!(host.poll_transmit(now).unwrap().1, server[0]);
+    // The one difference: the reference agreed to datagrams of 1,280 bytes.
+    let mut answer = server[0].clone();
+    answer[12..16].copy_from_slice(&1232_u32.to_be_bytes());
+    assert_eq!(host.poll_transmit(now).unwrap().1, answer);
     for datagram in &client[1..] {
         host.handle_datagram(now, address(1), datagram, |event| heard.note(event));
     }
@@ -267,6 +270,62 @@ fn a_datagram_from_another_address_cannot_speak_for_a_client() {
     assert_eq!(pair.heard.closed, None);
     pair.host.handle_datagram(pair.now.get(), address(1), &disconnect, |e| pair.heard.note(e));
     assert_eq!(pair.heard.closed, Some(None));
+}
+
+#[test]
+fn clients_that_share_a_peer_id_are_told_apart() {
+    let (request, now) = (&recorded("client")[0], Instant::from_start(Duration::from_secs(1)));
+    let mut host = Host::with_capacity(Duration::from_secs(30), 9000);
+    let mut clients = Vec::new();
+    for port in 1000..10_000 {
+        host.handle_datagram(now, address(port), request, |_| {});
+        let answer = host.poll_transmit(now).unwrap().1;
+        let acknowledgement = [answer[8], answer[9], 1, 0xff, 0, 1, 0, 1, answer[2], answer[3]];
+        let mut heard = Heard::default();
+        host.handle_datagram(now, address(port), &acknowledgement, |event| heard.note(event));
+        clients.push((port, [acknowledgement[0], acknowledgement[1]], heard.connection.unwrap()));
+        while host.poll_transmit(now).is_some() {}
+    }
+    assert_eq!(clients[0].1, clients[4095].1);
+    for (port, [high, low], id) in clients {
+        let mut sender = None;
+        host.handle_datagram(
+            now,
+            address(port),
+            &[high, low, 7, 1, 0, 0, 0, 1, 0, 1, 9],
+            |event| {
+                if let HostEvent::Message { connection, bytes: [9], .. } = event {
+                    sender = Some(connection);
+                }
+            },
+        );
+        assert_eq!(sender, Some(id));
+        host.send(now, id, Delivery::Unreliable, b"delta");
+        assert_eq!(host.poll_transmit(now).map(|(to, _)| to), Some(address(port)));
+    }
+}
+
+#[test]
+fn a_datagram_longer_than_any_we_send_is_accepted() {
+    let mut pair = Pair::connected();
+    let command = [pair.header[0] & 0x3f, pair.header[1], 7, 1, 0, 0, 0, 1, 5, 0];
+    let datagram = [&command[..], &[3; 1280]].concat();
+    pair.host.handle_datagram(pair.now.get(), address(1), &datagram, |e| pair.heard.note(e));
+    assert_eq!(pair.heard.messages, [[3; 1280]]);
+}
+
+#[test]
+fn joined_datagrams_split_back_into_those_that_would_have_gone_singly() {
+    let datagrams = |max_segments| {
+        let mut pair = Pair::connected();
+        (0..300).for_each(|n| pair.send(Delivery::Unreliable, &vec![n as u8; 20 + n * n % 23]));
+        let transmits: Vec<_> = pair.host.drain_transmits(pair.now.get(), max_segments).collect();
+        let split = transmits.iter().flat_map(|joined| joined.bytes.chunks(joined.segment_size));
+        (transmits.len(), split.map(<[u8]>::to_vec).collect::<Vec<_>>())
+    };
+    let ((single_count, single), (joined_count, joined)) = (datagrams(1), datagrams(64));
+    assert_eq!((single_count, &single), (joined.len(), &joined));
+    assert!(joined_count < single_count);
 }
 
 /// A command of the right length for its kind, so that it gets past the first checks.

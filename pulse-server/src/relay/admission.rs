@@ -4,13 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::{IpAddr, Ipv6Addr};
 
 use pulse_core::identity::SignedFetch;
-use pulse_core::link::DisconnectCode;
 use pulse_core::{Address, Instant, UnixTime};
 
-use crate::Config;
-
 /// Past this, the oldest handshake is forgotten early.
-const MAX_REMEMBERED: usize = 65_536;
+pub(super) const MAX_REMEMBERED: usize = 65_536;
 
 /// An IPv4 address, or the /64 of an IPv6 one, since a subscriber has all of that to choose from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,32 +22,28 @@ impl From<IpAddr> for Origin {
     }
 }
 
-/// Counts the connections that have not signed in.
+/// Counts connections, in all and by origin.
 #[derive(Debug, Default)]
-pub(super) struct Pending {
+pub(super) struct Headcount {
     by_origin: BTreeMap<Origin, usize>,
     total: usize,
 }
 
-impl Pending {
-    pub(super) fn admit(&mut self, ip: IpAddr, config: &Config) -> Result<Origin, DisconnectCode> {
-        let origin = Origin::from(ip);
-        let from_there = self.by_origin.get(&origin).copied().unwrap_or(0);
-        if from_there >= config.max_pending_per_ip {
-            return Err(DisconnectCode::PreAuthIpLimit);
-        } else if self.total >= config.max_pending {
-            return Err(DisconnectCode::PreAuthBudget);
-        }
-        self.by_origin.insert(origin, from_there + 1);
+impl Headcount {
+    pub(super) fn add(&mut self, origin: Origin) {
+        *self.by_origin.entry(origin).or_default() += 1;
         self.total += 1;
-        Ok(origin)
     }
 
-    pub(super) fn release(&mut self, origin: Origin) {
+    pub(super) fn remove(&mut self, origin: Origin) {
         self.total -= 1;
         if let Some(others @ 1..) = self.by_origin.remove(&origin).map(|count| count - 1) {
             self.by_origin.insert(origin, others);
         }
+    }
+
+    pub(super) fn of(&self, origin: Origin) -> usize {
+        self.by_origin.get(&origin).copied().unwrap_or(0)
     }
 
     pub(super) fn total(&self) -> usize {
@@ -58,19 +51,27 @@ impl Pending {
     }
 }
 
+/// Names one sign-in, on any relay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct SessionId {
+    pub(crate) wallet: Address,
+    /// The handshake's timestamp.
+    pub(crate) signed_at: UnixTime,
+}
+
 /// Remembers each accepted handshake for as long as its timestamp could pass.
 #[derive(Debug, Default)]
 pub(super) struct Replays {
-    seen: BTreeSet<(Address, UnixTime)>,
-    expiries: VecDeque<(Instant, (Address, UnixTime))>,
+    seen: BTreeSet<SessionId>,
+    expiries: VecDeque<(Instant, SessionId)>,
 }
 
 impl Replays {
     /// False if this handshake has been seen.
-    pub(super) fn insert(&mut self, now: Instant, wallet: Address, signed_at: UnixTime) -> bool {
-        let is_new = self.seen.insert((wallet, signed_at));
+    pub(super) fn insert(&mut self, now: Instant, session: SessionId) -> bool {
+        let is_new = self.seen.insert(session);
         if is_new {
-            self.expiries.push_back((now + 2 * SignedFetch::MAX_CLOCK_SKEW, (wallet, signed_at)));
+            self.expiries.push_back((now + 2 * SignedFetch::MAX_CLOCK_SKEW, session));
             self.expire(now);
         }
         is_new

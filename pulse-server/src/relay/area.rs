@@ -1,9 +1,11 @@
 //! The parcels that a scene listener watches.
 
+use std::sync::Arc;
+
 use pulse_proto::pulse::SceneListenerAoi;
 use pulse_quant::{Parcel, ParcelGrid};
 
-use super::space::{Cell, Place, Realm, RealmId, Realms, Space};
+use super::space::{Cell, Realm, RealmId, Realms};
 
 /// Over all rectangles and realms. Overlaps count twice.
 const MAX_PARCELS: usize = 4096;
@@ -14,7 +16,7 @@ pub(super) struct Area {
     realms: Vec<Realm>,
     /// Sorted.
     parcels: Vec<(RealmId, i32)>,
-    cells: Vec<Cell>,
+    pub(super) cells: Vec<Cell>,
 }
 
 impl Area {
@@ -58,12 +60,16 @@ impl Area {
         Some(())
     }
 
-    pub(super) fn contains(&self, place: &Place) -> bool {
-        self.parcels.binary_search(&(place.realm, place.parcel_index)).is_ok()
+    pub(super) fn contains(&self, realm: RealmId, parcel_index: i32) -> bool {
+        self.parcels.binary_search(&(realm, parcel_index)).is_ok()
     }
 
-    /// Everyone in the area, and some more.
-    pub(super) fn around<'a>(&self, space: &'a Space) -> impl Iterator<Item = &'a Place> {
-        self.cells.iter().flat_map(|&cell| space.between(cell, cell))
+    /// Each parcel, with the name of its realm.
+    pub(super) fn parcels(&self, grid: &ParcelGrid) -> Vec<(Arc<str>, Parcel)> {
+        let named = |&(id, index): &(RealmId, i32)| {
+            let realm = self.realms.iter().find(|realm| realm.id == id)?;
+            Some((Arc::clone(&realm.name), grid.parcel(index)?))
+        };
+        self.parcels.iter().filter_map(named).collect()
     }
 }

@@ -1,20 +1,22 @@
 //! A player's avatar: its latest snapshot, and the latest event of each kind.
 //!
-//! No history is kept. Each field remembers the version that last changed it, which is enough to
+//! No history is kept. Each field remembers how many versions ago it changed, which is enough to
 //! make a delta from any baseline.
 
 mod messages;
+mod record;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use pulse_core::{Address, Instant};
+use pulse_core::Instant;
 use pulse_proto::pulse::EmoteStopReason;
 
-use self::messages::Cache;
 pub(super) use self::messages::Notice;
-use super::Slot;
-use super::codes::{Codes, FIELD_COUNT, FieldMask, Pose};
-use super::space::{Place, Realm};
+pub(crate) use self::record::{AvatarRecord, EmoteRecord, Stamped};
+pub(super) use self::record::{CheckedRecord, Progress};
+use super::admission::SessionId;
+use super::codes::{Codes, FIELD_COUNT, FieldMask, Pose, mask_of};
 
 const MAX_EMOTE_ID: usize = 1024;
 const MAX_EMOTE_MS: u32 = 60_000;
@@ -33,17 +35,17 @@ pub(super) struct Moment {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Snapshot {
     pub(super) version: Version,
-    tick: u32,
+    pub(super) tick: u32,
     pub(super) codes: Codes,
 }
 
 /// An emote as a client asked for it, within the limits.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Emote {
     pub(super) id: String,
     mask: Option<i32>,
     start_tick: u32,
-    ends: Option<Instant>,
+    pub(super) ends: Option<Instant>,
 }
 
 impl Emote {
@@ -66,118 +68,112 @@ impl Emote {
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Avatar {
-    slot: Slot,
-    /// Tells this avatar from earlier ones in its slot.
-    pub(super) serial: u32,
-    wallet: Address,
-    first_sequence: u32,
-    pub(super) profile_version: i32,
+/// What movement leaves alone. Copies of an avatar share it.
+#[derive(Clone, Debug)]
+struct Details {
+    session: SessionId,
     /// `None` until the client names a realm.
-    pub(super) realm: Option<Realm>,
-    pub(super) place: Option<Place>,
-
-    pub(super) latest: Snapshot,
-    changed_in: [Version; FIELD_COUNT],
-    /// The next input counts even if it changes nothing.
-    just_teleported: bool,
-
-    /// The version of the newest of the three events below.
-    pub(super) last_event: Version,
+    realm: Option<Arc<str>>,
     teleport: Option<Snapshot>,
     emote: Option<(Emote, Snapshot)>,
     emote_stop: Option<(EmoteStopReason, Snapshot)>,
+}
 
-    cache: Cache,
+#[derive(Clone, Debug)]
+pub(super) struct Avatar {
+    pub(super) latest: Snapshot,
+    /// World x and z, in metres.
+    pub(super) ground: [f32; 2],
+    /// For each field, how many snapshots have followed the one that changed it. It saturates.
+    ages: [u8; FIELD_COUNT],
+    /// The next input counts even if it changes nothing.
+    just_teleported: bool,
+    first_sequence: u32,
+    pub(super) profile_version: i32,
+    details: Arc<Details>,
 }
 
 impl Avatar {
-    pub(super) fn new(slot: Slot, serial: u32, wallet: Address, first_sequence: u32) -> Self {
+    pub(super) fn new(session: SessionId, realm: Option<Arc<str>>, first_sequence: u32) -> Self {
+        let details = Details { session, realm, teleport: None, emote: None, emote_stop: None };
         Self {
-            slot,
-            serial,
-            wallet,
+            latest: Snapshot::default(),
+            ground: [0.0; 2],
+            ages: [u8::MAX; FIELD_COUNT],
+            just_teleported: false,
             first_sequence,
             profile_version: 0,
-            realm: None,
-            place: None,
-            latest: Snapshot::default(),
-            changed_in: [0; FIELD_COUNT],
-            just_teleported: false,
-            last_event: 0,
-            teleport: None,
-            emote: None,
-            emote_stop: None,
-            cache: Cache::default(),
+            details: Arc::new(details),
         }
+    }
+
+    /// Makes this a copy of a later state of the same avatar. True if it has had an event since.
+    pub(super) fn catch_up_with(&mut self, later: &Self) -> bool {
+        (self.latest, self.ground, self.ages) = (later.latest, later.ground, later.ages);
+        self.profile_version = later.profile_version;
+        // Leaving the count alone spares threads from writing to each other's cache lines.
+        let had_event = !Arc::ptr_eq(&self.details, &later.details);
+        if had_event {
+            self.details = Arc::clone(&later.details);
+        }
+        had_event
     }
 
     pub(super) fn input(&mut self, moment: Moment, pose: Pose) {
         if pose.codes != self.latest.codes || self.just_teleported || self.latest.version == 0 {
-            self.take_pose(moment, pose);
+            self.take_pose(moment.millis as u32, pose);
         }
     }
 
-    pub(super) fn teleport(&mut self, moment: Moment, realm: Realm, pose: Pose) {
-        self.realm = Some(realm);
-        self.take_pose(moment, pose.facing_as(&self.latest.codes));
+    pub(super) fn teleport(&mut self, moment: Moment, realm: Arc<str>, pose: Pose) {
+        self.take_pose(moment.millis as u32, pose.facing_as(&self.latest.codes));
         self.just_teleported = true;
-        self.teleport = Some(self.event());
+        let details = Arc::make_mut(&mut self.details);
+        (details.realm, details.teleport) = (Some(realm), Some(self.latest));
     }
 
     pub(super) fn start_emote(&mut self, moment: Moment, emote: Emote, pose: Pose) {
-        self.take_pose(moment, pose);
-        self.emote = Some((emote, self.event()));
+        self.take_pose(moment.millis as u32, pose);
+        Arc::make_mut(&mut self.details).emote = Some((emote, self.latest));
     }
 
     pub(super) fn stop_emote(&mut self, moment: Moment, reason: EmoteStopReason) {
-        if self.emote.take().is_some() {
-            self.publish(moment, self.latest.codes);
-            self.emote_stop = Some((reason, self.event()));
+        if self.playing().is_some() {
+            self.take_snapshot(moment.millis as u32, self.latest.codes);
+            let details = Arc::make_mut(&mut self.details);
+            (details.emote, details.emote_stop) = (None, Some((reason, self.latest)));
         }
     }
 
-    pub(super) fn begin_tick(&mut self, moment: Moment) {
-        self.cache.clear();
-        if self.playing().and_then(|emote| emote.ends).is_some_and(|ends| moment.now >= ends) {
-            self.stop_emote(moment, EmoteStopReason::Completed);
+    fn take_pose(&mut self, tick: u32, Pose { codes, ground }: Pose) {
+        (self.ground, self.just_teleported) = (ground, false);
+        self.take_snapshot(tick, codes);
+    }
+
+    fn take_snapshot(&mut self, tick: u32, codes: Codes) {
+        let changed = codes.differences(&self.latest.codes);
+        for (field, age) in self.ages.iter_mut().enumerate() {
+            *age = if changed & 1 << field == 0 { age.saturating_add(1) } else { 0 };
         }
+        self.latest = Snapshot { version: self.latest.version + 1, tick, codes };
     }
 
-    fn take_pose(&mut self, moment: Moment, Pose { codes, parcel_index, ground }: Pose) {
-        let place =
-            |realm: &Realm| Place { slot: self.slot, realm: realm.id, parcel_index, ground };
-        self.place = self.realm.as_ref().map(place);
-        self.just_teleported = false;
-        self.publish(moment, codes);
-    }
-
-    fn publish(&mut self, moment: Moment, codes: Codes) {
-        let version = self.latest.version + 1;
-        for field in (0..FIELD_COUNT).filter(|&field| codes.0[field] != self.latest.codes.0[field])
-        {
-            // A delta cannot clear a field, so clearing one leaves nothing to send.
-            self.changed_in[field] = if codes.0[field].is_some() { version } else { 0 };
-        }
-        self.latest = Snapshot { version, tick: moment.millis as u32, codes };
-    }
-
-    fn event(&mut self) -> Snapshot {
-        self.last_event = self.latest.version;
-        self.latest
+    /// An avatar with a realm always has a pose too.
+    pub(super) fn realm(&self) -> Option<&Arc<str>> {
+        self.details.realm.as_ref()
     }
 
     pub(super) fn playing(&self) -> Option<&Emote> {
-        self.emote.as_ref().map(|(emote, _)| emote)
+        self.details.emote.as_ref().map(|(emote, _)| emote)
     }
 
     /// The latest teleport, and the emote that plays or else the latest stop, oldest first.
     pub(super) fn events(&self) -> impl Iterator<Item = (Version, Notice)> + use<> {
-        let teleport = self.teleport.map(|at| (at.version, Notice::Teleported));
-        let started = self.emote.as_ref().map(|(_, at)| (at.version, Notice::EmoteStarted));
-        let emote = started.or(self.emote_stop.map(|(_, at)| (at.version, Notice::EmoteStopped)));
-        let mut events = [teleport, emote];
+        let Details { teleport, emote, emote_stop, .. } = &*self.details;
+        let teleport = teleport.as_ref().map(|at| (at.version, Notice::Teleported));
+        let started = emote.as_ref().map(|(_, at)| (at.version, Notice::EmoteStarted));
+        let stopped = emote_stop.as_ref().map(|(_, at)| (at.version, Notice::EmoteStopped));
+        let mut events = [teleport, started.or(stopped)];
         events.sort_by_key(|event| event.map(|(version, _)| version));
         events.into_iter().flatten()
     }
@@ -186,8 +182,10 @@ impl Avatar {
         self.first_sequence.wrapping_add(version as u32).wrapping_sub(1)
     }
 
-    fn changed_since(&self, baseline: Version) -> FieldMask {
-        let fields = self.changed_in.iter().enumerate();
-        fields.map(|(field, &version)| FieldMask::from(version > baseline) << field).sum()
+    /// The fields that the last `snapshots` changed; past 255 snapshots, all. A delta cannot clear
+    /// a field, so a cleared one is left out.
+    #[inline]
+    pub(super) fn changed_within(&self, snapshots: u32) -> FieldMask {
+        mask_of(|field| u32::from(self.ages[field]) < snapshots) & self.latest.codes.present
     }
 }

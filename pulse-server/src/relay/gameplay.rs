@@ -1,9 +1,10 @@
 //! Decoding a client's message, and what it does once the client has signed in.
 
+use std::sync::Arc;
+
 use prost::Message as _;
-use pulse_core::Instant;
 use pulse_core::link::DisconnectCode;
-use pulse_enet::host::Host;
+use pulse_core::{Instant, hosting};
 use pulse_proto::pulse::client_message::Message;
 use pulse_proto::pulse::{
     ClientMessage, EmoteStart, EmoteStopReason, PlayerAnimationFlags, PlayerState,
@@ -27,10 +28,10 @@ pub(super) type Verdict = Result<(), DisconnectCode>;
 
 impl Relay {
     pub(super) fn dispatch(&mut self, now: Instant, slot: Slot, bytes: &[u8]) -> Verdict {
-        let Some(client) = &mut self.clients[usize::from(slot)] else { return Ok(()) };
+        let Some(client) = self.clients.get_mut(slot) else { return Ok(()) };
         let Some(decoded) = decode(bytes) else {
             self.stats.corrupt_messages += 1;
-            if bytes.len() > Host::MAX_MESSAGE {
+            if bytes.len() > hosting::MAX_MESSAGE {
                 return Err(DisconnectCode::PacketCorrupted);
             }
             return client.corrupt.take(now, now);
@@ -38,23 +39,29 @@ impl Relay {
         // An empty message, or one from a later version of the protocol.
         let Some(message) = decoded.message else { return Ok(()) };
         self.stats.received[kind(&message) as usize] += 1;
-        match client.role {
-            Role::Pending { .. } => self.handshake(now, slot, message),
-            Role::SignedIn { .. } => self.play(now, slot, message),
+        self.act_on(now, slot, message)
+    }
+
+    pub(super) fn act_on(&mut self, now: Instant, slot: Slot, message: Message) -> Verdict {
+        match self.clients.get(slot).map(|client| &client.role) {
+            Some(Role::Pending(_)) => self.handshake(now, slot, message),
+            Some(Role::SignedIn { .. }) => self.play(now, slot, message),
+            None => Ok(()),
         }
     }
 
     fn play(&mut self, now: Instant, slot: Slot, message: Message) -> Verdict {
         let (moment, earliest) = (self.moment(now), self.earliest_arrival(now));
-        let (grid, slots) = (&self.config.grid, self.clients.len());
-        let Some(client) = &mut self.clients[usize::from(slot)] else { return Ok(()) };
+        let grid = &self.config.grid;
+        let Some(client) = self.clients.get_mut(slot) else { return Ok(()) };
         let Role::SignedIn { observer, area, .. } = &mut client.role else { return Ok(()) };
         let is_input = matches!(message, Message::Input(_));
         let earliest =
             earliest.min(client.arrivals.note(now, is_input, self.config.client_timeout));
-        match (message, &mut self.avatars[usize::from(slot)]) {
-            (Message::Resync(request), _) if (request.subject_id as usize) < slots => {
-                observer.resyncs.insert(request.subject_id as Slot);
+        match (message, &mut client.avatar) {
+            (Message::Resync(request), _) => {
+                observer.request_resync(request.subject_id);
+                return Ok(());
             }
             (Message::Input(input), Some(avatar)) => {
                 client.inputs.take(now, earliest)?;
@@ -81,17 +88,21 @@ impl Relay {
                 let (realm, pose) = (self.realms.get(&request.realm))
                     .zip(Pose::validate(Some(&landing(&request)), grid))
                     .ok_or(DisconnectCode::InvalidTeleport)?;
-                observer.changed_realm |= avatar.place.is_some_and(|from| from.realm != realm.id);
-                avatar.teleport(moment, realm, pose);
+                if avatar.realm().is_some_and(|from| *from != realm.name) {
+                    observer.start_over();
+                }
+                avatar.teleport(moment, realm.name, pose);
             }
             (Message::SceneListenerUpdate(update), None) => {
                 client.events.take(now, earliest)?;
                 let moved = Area::validate(&update.aoi, grid, &mut self.realms);
-                *area = Some(moved.ok_or(DisconnectCode::from(INVALID_LISTENER_UPDATE))?);
+                *area = Some(Arc::new(moved.ok_or(DisconnectCode::from(INVALID_LISTENER_UPDATE))?));
+                observer.request_survey();
             }
             // A second handshake, or a message meant for the other role.
-            _ => {}
+            _ => return Ok(()),
         }
+        self.clients.note_change(slot);
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ impl Relay {
     pub fn stats(&self) -> Stats {
         Stats {
             clients: self.slots.len(),
-            pending: self.pending.total(),
+            listeners: self.listeners.len(),
             visible_pairs: if self.slots.is_empty() { 0 } else { self.stats.visible_pairs },
             delta_allowance: self.shedder.share() * TICKS_PER_SECOND,
             ..self.stats.clone()
@@ -35,11 +35,11 @@ impl Relay {
 
     /// The connection under which `wallet` is signed in.
     pub fn client(&self, wallet: Address) -> Option<ClientInfo<'_>> {
-        self.info(*self.wallets.get(&wallet)?)
+        self.info(self.shared.read().slot_of(wallet)?).filter(|info| info.wallet() == Some(wallet))
     }
 
     fn info(&self, slot: Slot) -> Option<ClientInfo<'_>> {
-        Some(ClientInfo { relay: self, slot, client: self.clients[usize::from(slot)].as_ref()? })
+        Some(ClientInfo { relay: self, slot, client: self.clients.get(slot)? })
     }
 }
 
@@ -57,7 +57,7 @@ impl<'a> ClientInfo<'a> {
     /// `None` until it has signed in.
     pub fn wallet(self) -> Option<Address> {
         match self.client.role {
-            Role::Pending { .. } => None,
+            Role::Pending(_) => None,
             Role::SignedIn { wallet, .. } => Some(wallet),
         }
     }
@@ -69,7 +69,7 @@ impl<'a> ClientInfo<'a> {
 
     /// Its avatar's realm. Without one, a player neither sees nor is seen.
     pub fn realm(self) -> Option<&'a str> {
-        Some(&self.avatar()?.realm.as_ref()?.name)
+        self.avatar()?.realm().map(|name| &**name)
     }
 
     /// Its avatar's latest codes. Far observers are not sent all of them.
@@ -92,21 +92,22 @@ impl<'a> ClientInfo<'a> {
         self.avatar().map(|avatar| avatar.profile_version)
     }
 
-    /// The connected players that it has been told of, as of the latest tick.
+    /// The players of this shard that it has been told of, as of the latest tick.
     pub fn sees(self) -> impl Iterator<Item = ClientInfo<'a>> {
         let views = match &self.client.role {
-            Role::Pending { .. } => &[][..],
+            Role::Pending(_) => &[][..],
             Role::SignedIn { observer, .. } => &observer.views,
         };
-        views.iter().filter_map(move |view| {
-            self.relay
-                .info(view.slot)
-                .filter(|s| s.avatar().is_some_and(|a| a.serial == view.serial))
-        })
+        let told_at = self.client.observer().map_or(0, |observer| observer.synced_at);
+        // An id that has changed hands since then stands for someone whom it has not met.
+        let met = move |other: &Self| {
+            other.client.observer().is_some_and(|observer| observer.signed_in_at < told_at)
+        };
+        views.iter().filter_map(move |view| self.relay.info(view.slot)).filter(met)
     }
 
     fn avatar(self) -> Option<&'a Avatar> {
-        self.relay.avatars[usize::from(self.slot)].as_deref()
+        self.client.avatar.as_ref()
     }
 
     fn posed(self) -> Option<&'a Avatar> {

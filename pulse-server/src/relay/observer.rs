@@ -1,259 +1,204 @@
 //! One client's share of a tick: leaves, events, joins, and then as many deltas as it may have.
+//!
+//! A tick does not look at every avatar in view. It looks at the few that did something notable.
+//! Who has walked into or out of range is found by a survey, and the larger the crowd, the longer
+//! the time between surveys, so that their cost per tick stays the same.
 
-use std::collections::BTreeSet;
+mod deltas;
+mod reliable;
 
-use pulse_proto::pulse::PlayerLeft;
-use pulse_proto::pulse::server_message::Message;
-
+use self::deltas::{Due, Schedule};
+use self::reliable::Review;
 use super::Slot;
 use super::area::Area;
-use super::avatar::{Avatar, Notice};
+use super::encoder::Encoder;
+use super::nearest::Search;
 use super::outbox::Outbox;
-use super::space::{Place, RANGE, Space};
-use super::stats::{Outbound, Stats};
-use super::view::{Tier, View};
+use super::space::{Activity, Neighbourhood, Occupants, Space, distance_squared};
+use super::stats::Stats;
+use super::view::{self, View};
+use super::world::{JUMP, Spot, World};
 use crate::ConnectionId;
 
-/// What one observer is sent in a tick of events, and again of joins. The rest waits its turn.
-const RELIABLE_BUDGET: usize = 32 << 10;
-/// What a reliable message costs the transport besides its bytes.
-const RELIABLE_OVERHEAD: usize = 200;
-/// A listener speaks for whole scenes, so it gets the deltas of this many players.
-const LISTENER_SHARES: u32 = 8;
-/// Avatars much nearer than this, in metres, count as equally near when deltas are rationed.
-const NEAR_DISTANCE: f32 = 5.0;
+/// A player's surveys are at least this many ticks apart.
+const MIN_SURVEY_PERIOD: usize = 8;
+/// On average, the most avatars that surveys look at in a tick, for a player and for a listener.
+const PLAYER_SURVEY_RATE: usize = 96;
+const LISTENER_SURVEY_RATE: usize = 1024;
+/// Looking up one view costs about as much as surveying this many avatars.
+const LOOKUP_COST: usize = 6;
 
 /// Which avatars an observer sees.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Interest<'a> {
     /// A player's: those within range of its own.
-    Around(Place),
+    Around(Spot, &'a Neighbourhood<'a>),
     /// A listener's: those in its parcels, all as if close by.
     Over(&'a Area),
 }
 
-impl Interest<'_> {
-    /// `None` if the place is out of sight at any distance.
+impl<'a> Interest<'a> {
+    /// `None` if the spot is out of sight at any distance.
     #[inline]
-    fn distance_squared(&self, place: &Place) -> Option<f32> {
+    fn distance_squared(&self, spot: &Spot) -> Option<f32> {
         match self {
-            Self::Around(own) => (own.realm == place.realm).then(|| own.distance_squared(place)),
-            Self::Over(area) => area.contains(place).then_some(0.0),
+            Self::Around(own, _) => {
+                (own.realm == spot.realm).then(|| distance_squared(own.ground, spot.ground))
+            }
+            Self::Over(area) => area.contains(spot.realm, spot.parcel_index).then_some(0.0),
         }
     }
 
     fn is_player(&self) -> bool {
-        matches!(self, Self::Around(_))
+        matches!(self, Self::Around(..))
+    }
+
+    /// The cells that hold everyone in sight.
+    fn cells(self, space: &'a Space) -> impl Iterator<Item = &'a Occupants> {
+        let (around, over) = match self {
+            Self::Around(_, neighbourhood) => (&neighbourhood.cells[..], &[][..]),
+            Self::Over(area) => (&[][..], &area.cells[..]),
+        };
+        around.iter().flatten().copied().chain(over.iter().filter_map(|&cell| space.get(cell)))
+    }
+
+    fn activity(self, space: &'a Space) -> Activity {
+        match self {
+            Self::Around(_, neighbourhood) => neighbourhood.activity,
+            Self::Over(_) => Activity::of(self.cells(space)),
+        }
+    }
+
+    /// A power of two, in ticks.
+    fn survey_period(&self, avatars: usize) -> u64 {
+        let ticks = match self {
+            Self::Around(..) => avatars.div_ceil(PLAYER_SURVEY_RATE).max(MIN_SURVEY_PERIOD),
+            Self::Over(_) => avatars.div_ceil(LISTENER_SURVEY_RATE),
+        };
+        ticks.next_power_of_two() as u64
     }
 }
 
-/// What all observers share during one tick.
+/// What all observers of a shard share during one tick.
 pub(super) struct TickContext<'a> {
     pub(super) number: u64,
     pub(super) share: u32,
-    pub(super) space: &'a Space,
-    pub(super) avatars: &'a mut [Option<Box<Avatar>>],
+    pub(super) world: &'a World,
     pub(super) scratch: &'a mut Scratch,
     pub(super) outbox: &'a mut Outbox,
     pub(super) stats: &'a mut Stats,
 }
 
 /// Working memory that observers take turns with, so that a tick allocates nothing.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Scratch {
     /// Counts observers' turns.
     turn: u64,
-    /// For each slot, the last turn whose observer had it in view.
+    /// For each slot, the last turn whose survey found it in view.
     seen_in: Vec<u64>,
+    /// For each slot, the last turn in which its state went out in a reliable message.
+    told_in: Vec<u64>,
+    /// Avatars in range but not in view, each after the bits of its squared distance.
+    newcomers: Vec<(u32, Slot)>,
     due: Vec<Due>,
+    search: Search,
+    encoder: Encoder,
 }
 
 impl Scratch {
-    pub(super) fn new(slots: usize) -> Self {
-        Self { turn: 0, seen_in: vec![0; slots], due: Vec::new() }
+    pub(super) fn reserve(&mut self, slots: usize) {
+        self.seen_in.resize(slots, 0);
+        self.told_in.resize(slots, 0);
+        self.encoder.reserve(slots);
     }
 }
 
-/// A delta that is due.
+/// One observer's part in a tick.
 #[derive(Clone, Copy, Debug)]
-struct Due {
-    view: u16,
-    waited: u8,
-    distance_squared: f32,
+pub(super) struct Turn<'a> {
+    pub(super) to: ConnectionId,
+    pub(super) own: Slot,
+    pub(super) interest: Interest<'a>,
 }
 
-impl Due {
-    /// Lower goes first. It falls with waiting, so the rate of updates ends up inversely
-    /// proportional to distance, and nobody starves.
-    fn rank(&self) -> f32 {
-        let urgency = f32::from(self.waited) + 1.0;
-        (self.distance_squared + NEAR_DISTANCE * NEAR_DISTANCE) / (urgency * urgency)
-    }
-}
-
-/// Sends one observer reliable messages until a budget is spent.
-struct ReliableSender<'a> {
-    to: ConnectionId,
-    outbox: &'a mut Outbox,
-    spent: usize,
-}
-
-impl ReliableSender<'_> {
-    fn has_budget(&self) -> bool {
-        self.spent < RELIABLE_BUDGET
-    }
-
-    fn tell(&mut self, avatar: &mut Avatar, notice: Notice) {
-        if let Some(message) = avatar.notice(notice, self.outbox) {
-            self.spent += usize::from(message.length) + RELIABLE_OVERHEAD;
-            self.outbox.send(self.to, message);
-        }
-    }
-
-    /// A leave never waits: were it to follow the same wallet's next join, clients would remove
-    /// the new avatar.
-    fn tell_left(&mut self, slot: Slot) {
-        let left = Message::PlayerLeft(PlayerLeft { subject_id: slot.into() });
-        let message = self.outbox.encode(Outbound::Left, left);
-        self.outbox.send(self.to, message);
+impl Turn<'_> {
+    /// Observers do their periodic work on different ticks, which evens out the load.
+    fn phase(&self, tick: &TickContext) -> u64 {
+        tick.number + u64::from(self.own)
     }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Observer {
+    /// Sorted by slot.
     pub(super) views: Vec<View>,
-    pub(super) resyncs: BTreeSet<Slot>,
+    /// The latest tick before it signed in.
+    pub(super) signed_in_at: u64,
+    /// The latest tick whose news its views have taken in.
+    pub(super) synced_at: u64,
+    /// The views that it has asked to be sent whole, each once.
+    resyncs: Vec<Slot>,
     /// Some clients forget everyone when they change realm, so everyone is introduced again.
-    pub(super) changed_realm: bool,
-    /// Deltas that it may still have.
-    credit: u32,
+    starts_over: bool,
+    needs_survey: bool,
+    /// When and where the last survey was made.
+    surveyed: (u64, [f32; 2]),
+    /// The first avatar whose news did not fit the budget. The next survey starts there.
+    resume_at: Slot,
+    /// Nothing is left to send, and nothing around it has changed since.
+    is_settled: bool,
+    schedule: Schedule,
 }
 
 impl Observer {
-    pub(super) fn update(
-        &mut self,
-        to: ConnectionId,
-        own: Slot,
-        interest: Interest,
-        tick: &mut TickContext,
-    ) {
-        tick.scratch.turn += 1;
-        tick.scratch.seen_in[usize::from(own)] = tick.scratch.turn;
-        tick.scratch.due.clear();
-        // Observers take their far updates on different ticks, which evens out the load.
-        let first_kept_waiting = self.review(to, tick.number + u64::from(own), interest, tick);
-        match interest {
-            Interest::Around(place) => self.discover(to, interest, tick.space.around(&place), tick),
-            Interest::Over(area) => self.discover(to, interest, area.around(tick.space), tick),
-        }
-        self.send_deltas(to, interest, tick);
-        if let Some(index) = first_kept_waiting {
-            self.views.rotate_left(index);
-        }
-        if self.views.len() < self.views.capacity() / 4 {
-            self.views.shrink_to(self.views.len() * 2);
+    pub(super) fn new(tick: u64) -> Self {
+        Self { signed_in_at: tick, synced_at: tick, needs_survey: true, ..Self::default() }
+    }
+
+    pub(super) fn request_resync(&mut self, subject_id: u32) {
+        let index = Slot::try_from(subject_id).ok().and_then(|slot| view::find(&self.views, slot));
+        if let Some(view) = index.map(|index| &mut self.views[index])
+            && !view.has(View::RESYNC)
+        {
+            view.set(View::RESYNC);
+            self.resyncs.push(view.slot);
         }
     }
 
-    /// Drops the views that are out of sight, sends events and notes which deltas are due.
-    /// Gives the first view whose events did not fit the budget.
-    fn review(
-        &mut self,
-        to: ConnectionId,
-        phase: u64,
-        interest: Interest,
-        tick: &mut TickContext,
-    ) -> Option<usize> {
-        let Scratch { turn, seen_in, due } = &mut *tick.scratch;
-        let mut sender = ReliableSender { to, outbox: tick.outbox, spent: 0 };
-        let start_over = std::mem::take(&mut self.changed_realm);
-        let resyncs = std::mem::take(&mut self.resyncs);
-        let (mut kept, mut first_kept_waiting) = (0, None);
-        self.views.retain_mut(|view| {
-            let avatar = tick.avatars[usize::from(view.slot)].as_deref_mut();
-            let seen = avatar
-                .filter(|avatar| avatar.serial == view.serial && !start_over)
-                .and_then(|avatar| {
-                    Some((interest.distance_squared(avatar.place.as_ref()?)?, avatar))
-                })
-                .filter(|&(distance_squared, _)| view.stays_in_sight(distance_squared));
-            let Some((distance_squared, avatar)) = seen else {
-                sender.tell_left(view.slot);
-                return false;
-            };
-            seen_in[usize::from(view.slot)] = *turn;
-            let index = kept;
-            kept += 1;
-
-            let tier = Tier::at(distance_squared);
-            let baseline = view.version;
-            let moved = baseline != avatar.latest.version;
-            // A still avatar makes no delta that could carry what was withheld from afar.
-            let resync = resyncs.contains(&view.slot) || !moved && view.owed & !tier.withheld != 0;
-            if resync || view.has_news(avatar) {
-                if !sender.has_budget() {
-                    first_kept_waiting.get_or_insert(index);
-                    self.resyncs.extend(resync.then_some(view.slot));
-                    return true;
-                }
-                view.catch_up(avatar, interest.is_player(), resync, |avatar, notice| {
-                    sender.tell(avatar, notice);
-                });
-            }
-            // After an event the delta waits a tick, since it could overtake its own baseline.
-            if moved && view.version == baseline && (tier.is_due(phase) || view.waited > 0) {
-                due.push(Due { view: index as u16, waited: view.waited, distance_squared });
-            }
-            true
-        });
-        first_kept_waiting
+    pub(super) fn request_survey(&mut self) {
+        self.needs_survey = true;
     }
 
-    fn discover<'a>(
-        &mut self,
-        to: ConnectionId,
-        interest: Interest,
-        candidates: impl Iterator<Item = &'a Place>,
-        tick: &mut TickContext,
-    ) {
-        let Scratch { turn, seen_in, .. } = &*tick.scratch;
-        let mut sender = ReliableSender { to, outbox: tick.outbox, spent: 0 };
-        candidates.filter(|place| seen_in[usize::from(place.slot)] != *turn).for_each(|place| {
-            if interest.distance_squared(place).is_some_and(|squared| squared <= RANGE * RANGE)
-                && sender.has_budget()
-                && let Some(avatar) = &mut tick.avatars[usize::from(place.slot)]
+    pub(super) fn start_over(&mut self) {
+        (self.starts_over, self.needs_survey) = (true, true);
+    }
+
+    pub(super) fn update(&mut self, turn: Turn, tick: &mut TickContext) {
+        let activity = turn.interest.activity(&tick.world.space);
+        let ground =
+            if let Interest::Around(own, _) = turn.interest { own.ground } else { [0.0; 2] };
+        let missed_a_tick = self.synced_at + 1 != tick.number;
+        let is_urgent = self.needs_survey
+            || missed_a_tick
+            || distance_squared(ground, self.surveyed.1) > JUMP * JUMP;
+        self.is_settled &=
+            !is_urgent && activity.changed_at < tick.number && self.resyncs.is_empty();
+        if !self.is_settled {
+            tick.scratch.turn += 1;
+            let period = turn.interest.survey_period(activity.avatars);
+            let lookups = tick.world.notable.len() + self.resyncs.len();
+            if is_urgent
+                || turn.phase(tick) & (period - 1) == 0
+                || lookups * LOOKUP_COST > self.views.len() + activity.avatars
             {
-                sender.tell(avatar, Notice::Joined);
-                if interest.is_player() {
-                    sender.tell(avatar, Notice::EmoteUnderWay);
-                }
-                self.views.push(View::new(place.slot, avatar));
+                let elapsed = (tick.number - self.surveyed.0).min(period);
+                self.surveyed = (tick.number, ground);
+                Review::new(self, turn, tick).survey(elapsed);
+            } else if lookups > 0 {
+                Review::new(self, turn, tick).look_up_notable();
             }
-        });
-    }
-
-    fn send_deltas(&mut self, to: ConnectionId, interest: Interest, tick: &mut TickContext) {
-        let share =
-            tick.share.saturating_mul(if interest.is_player() { 1 } else { LISTENER_SHARES });
-        // Clients send at 10 Hz, so a crowd's deltas may all fall on every other tick.
-        self.credit = self.credit.min(share).saturating_add(share);
-        let due = &mut tick.scratch.due;
-        let granted = due.len().min(self.credit as usize);
-        self.credit -= granted as u32;
-        if granted < due.len() {
-            // Positive floats order as their bits do.
-            due.select_nth_unstable_by_key(granted, |due| due.rank().to_bits());
-            tick.stats.deltas_deferred += (due.len() - granted) as u64;
-            for due in &due[granted..] {
-                self.views[usize::from(due.view)].waited = due.waited.saturating_add(1);
-            }
+            self.schedule.send(&mut self.views, turn, tick);
         }
-        for due in &due[..granted] {
-            let view = &mut self.views[usize::from(due.view)];
-            if let Some(avatar) = &mut tick.avatars[usize::from(view.slot)] {
-                let delta = view.delta(avatar, Tier::at(due.distance_squared), tick.outbox);
-                tick.outbox.send(to, delta);
-            }
-        }
+        self.synced_at = tick.number;
     }
 }

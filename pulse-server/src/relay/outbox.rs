@@ -15,7 +15,7 @@ use crate::ConnectionId;
 const MAX_COMMANDS: usize = 1 << 20;
 const MAX_BYTES: usize = 64 << 20;
 
-/// A message in the outbox's buffer. It is valid until the outbox is next drained.
+/// A message in the outbox's buffer. It is valid while the outbox's epoch stays the same.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Encoded {
     start: u32,
@@ -33,12 +33,20 @@ enum Action {
 pub(super) struct Outbox {
     bytes: Vec<u8>,
     commands: VecDeque<(ConnectionId, Action)>,
+    epoch: u64,
 }
 
 impl Outbox {
     pub(super) fn encode(&mut self, kind: Outbound, message: Message) -> Encoded {
+        let message = ServerMessage { message: Some(message) };
+        self.write(kind, |bytes| message.encode(bytes).expect("a Vec grows"))
+    }
+
+    /// Takes what `append` adds to the buffer as one message.
+    #[inline]
+    pub(super) fn write(&mut self, kind: Outbound, append: impl FnOnce(&mut Vec<u8>)) -> Encoded {
         let start = self.bytes.len();
-        ServerMessage { message: Some(message) }.encode(&mut self.bytes).expect("a Vec grows");
+        append(&mut self.bytes);
         Encoded { start: start as u32, length: (self.bytes.len() - start) as u16, kind }
     }
 
@@ -55,8 +63,22 @@ impl Outbox {
         self.commands.len() > MAX_COMMANDS || self.bytes.len() > MAX_BYTES
     }
 
-    /// Frees the buffer if no command points into it. Not to be called within a tick.
+    pub(super) fn commands(&self) -> usize {
+        self.commands.len()
+    }
+
+    pub(super) fn buffered_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline]
+    pub(super) fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// Starts a new epoch, and frees the buffer if no command points into it.
     pub(super) fn recycle(&mut self) {
+        self.epoch += 1;
         if self.commands.is_empty() {
             self.bytes.clear();
         }

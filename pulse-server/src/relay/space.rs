@@ -1,16 +1,27 @@
-//! Who is where: realms as numbers, and a spatial index that is rebuilt each tick.
+//! Who is where: realms as numbers, and a grid of the avatars.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Slot;
+use super::nearest::{self, Point};
 
 /// How far a player sees, in metres, ignoring height.
 pub(super) const RANGE: f32 = 200.0;
 /// In UTF-16 units, as the reference server counts.
 const MAX_REALM_LENGTH: usize = 255;
 
-/// Stands for a realm's name while anyone is in it. Never reused.
+pub(super) fn is_realm_name(name: &str) -> bool {
+    (1..=MAX_REALM_LENGTH).contains(&name.encode_utf16().count())
+}
+
+#[inline]
+pub(super) fn distance_squared(a: [f32; 2], b: [f32; 2]) -> f32 {
+    let (dx, dz) = (a[0] - b[0], a[1] - b[1]);
+    dx * dx + dz * dz
+}
+
+/// Stands for a realm's name while anyone is in it. Never reused, and never 0.
 pub(super) type RealmId = u64;
 
 /// Holding one keeps the name's id alive.
@@ -32,7 +43,7 @@ impl Realms {
         if let Some((name, &id)) = self.ids.get_key_value(name) {
             return Some(Realm { id, name: Arc::clone(name) });
         }
-        (1..=MAX_REALM_LENGTH).contains(&name.encode_utf16().count()).then(|| {
+        is_realm_name(name).then(|| {
             self.last_id += 1;
             let realm = Realm { id: self.last_id, name: name.into() };
             self.ids.insert(Arc::clone(&realm.name), realm.id);
@@ -45,23 +56,6 @@ impl Realms {
     }
 }
 
-/// Where an avatar stands.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Place {
-    pub(super) slot: Slot,
-    pub(super) realm: RealmId,
-    pub(super) parcel_index: i32,
-    pub(super) ground: [f32; 2],
-}
-
-impl Place {
-    #[inline]
-    pub(super) fn distance_squared(&self, other: &Self) -> f32 {
-        let (dx, dz) = (self.ground[0] - other.ground[0], self.ground[1] - other.ground[1]);
-        dx * dx + dz * dz
-    }
-}
-
 /// A square of one realm, [`RANGE`] wide. Cells of one row are neighbours in sort order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Cell {
@@ -71,35 +65,96 @@ pub(super) struct Cell {
 }
 
 impl Cell {
+    #[inline]
     pub(super) fn at(realm: RealmId, [x, z]: [f32; 2]) -> Self {
         Self { realm, row: (z / RANGE).floor() as i32, column: (x / RANGE).floor() as i32 }
     }
 }
 
-/// Every placed avatar, sorted by cell.
+/// The avatars of one cell.
 #[derive(Debug, Default)]
-pub(super) struct Space(Vec<(Cell, Place)>);
+pub(super) struct Occupants {
+    /// Sorted.
+    pub(super) slots: Vec<Slot>,
+    /// The same avatars, arranged for [`nearest`].
+    pub(super) points: Vec<Point>,
+    /// The latest tick at which one of them came, changed or went.
+    pub(super) changed_at: u64,
+}
+
+/// A cell and the eight around it: everyone within [`RANGE`] of it, and some more.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Neighbourhood<'a> {
+    /// The middle one is first.
+    pub(super) cells: [Option<&'a Occupants>; 9],
+    pub(super) activity: Activity,
+}
+
+/// A summary of some cells.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Activity {
+    pub(super) avatars: usize,
+    pub(super) changed_at: u64,
+}
+
+impl Activity {
+    pub(super) fn of<'a>(cells: impl Iterator<Item = &'a Occupants>) -> Self {
+        cells.fold(Self::default(), |sum, cell| Self {
+            avatars: sum.avatars + cell.slots.len(),
+            changed_at: sum.changed_at.max(cell.changed_at),
+        })
+    }
+}
+
+/// Every placed avatar, by cell.
+#[derive(Debug, Default)]
+pub(super) struct Space(BTreeMap<Cell, Occupants>);
 
 impl Space {
-    pub(super) fn rebuild(&mut self, places: impl Iterator<Item = Place>) {
-        self.0.clear();
-        self.0.extend(places.map(|place| (Cell::at(place.realm, place.ground), place)));
-        self.0.sort_unstable_by_key(|(cell, place)| (*cell, place.slot));
+    pub(super) fn insert(&mut self, cell: Cell, slot: Slot) {
+        let slots = &mut self.0.entry(cell).or_default().slots;
+        slots.insert(slots.partition_point(|&other| other < slot), slot);
     }
 
-    /// The avatars from cell `first` to cell `last`.
-    pub(super) fn between(&self, first: Cell, last: Cell) -> impl Iterator<Item = &Place> {
-        let start = self.0.partition_point(|(cell, _)| *cell < first);
-        let length = self.0[start..].partition_point(|(cell, _)| *cell <= last);
-        self.0[start..start + length].iter().map(|(_, place)| place)
+    pub(super) fn remove(&mut self, cell: Cell, slot: Slot, tick: u64) {
+        if let Some(occupants) = self.0.get_mut(&cell) {
+            occupants.slots.retain(|&other| other != slot);
+            occupants.changed_at = tick;
+        }
     }
 
-    /// Everyone within [`RANGE`] of `centre`, and some more.
-    pub(super) fn around(&self, centre: &Place) -> impl Iterator<Item = &Place> {
-        let Cell { realm, row, column } = Cell::at(centre.realm, centre.ground);
-        [row, row - 1, row + 1].into_iter().flat_map(move |row| {
-            let cell = |column| Cell { realm, row, column };
-            self.between(cell(column - 1), cell(column + 1))
-        })
+    /// Brings the cells up to date. `look_up` gives an avatar's place, and whether it changed in
+    /// this tick. An emptied cell stays for the tick, so that observers notice the change.
+    pub(super) fn refresh(&mut self, tick: u64, look_up: impl Fn(Slot) -> ([f32; 2], bool)) {
+        self.0.retain(|_, Occupants { slots, points, changed_at }| {
+            if *changed_at == tick || slots.iter().any(|&slot| look_up(slot).1) {
+                *changed_at = tick;
+                points.clear();
+                points.extend(slots.iter().map(|&slot| Point { ground: look_up(slot).0, slot }));
+                nearest::arrange(points);
+            }
+            *changed_at == tick || !slots.is_empty()
+        });
+    }
+
+    pub(super) fn get(&self, cell: Cell) -> Option<&Occupants> {
+        self.0.get(&cell)
+    }
+
+    /// Every avatar, cell by cell.
+    pub(super) fn slots(&self) -> impl Iterator<Item = Slot> {
+        self.0.values().flat_map(|occupants| &occupants.slots).copied()
+    }
+
+    pub(super) fn around(&self, middle: Cell) -> Neighbourhood<'_> {
+        let mut cells = [None; 9];
+        for row in middle.row - 1..=middle.row + 1 {
+            let at = |column| Cell { row, column, ..middle };
+            for (cell, occupants) in self.0.range(at(middle.column - 1)..=at(middle.column + 1)) {
+                let index = (row - middle.row) * 3 + cell.column - middle.column;
+                cells[index.rem_euclid(9) as usize] = Some(occupants);
+            }
+        }
+        Neighbourhood { cells, activity: Activity::of(cells.into_iter().flatten()) }
     }
 }

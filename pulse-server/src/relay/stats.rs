@@ -109,6 +109,26 @@ impl Stats {
         (0..).map(DisconnectCode::from).zip(self.kicks).filter(|&(_, count)| count > 0)
     }
 
+    /// The figures of two shards as one.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.clients += other.clients;
+        self.pending += other.pending;
+        self.listeners += other.listeners;
+        self.visible_pairs += other.visible_pairs;
+        self.delta_allowance = self.delta_allowance.min(other.delta_allowance);
+        self.connections += other.connections;
+        self.ticks = self.ticks.max(other.ticks);
+        self.handshakes_failed += other.handshakes_failed;
+        self.corrupt_messages += other.corrupt_messages;
+        self.unauthenticated_messages += other.unauthenticated_messages;
+        self.deltas_deferred += other.deltas_deferred;
+        self.bytes_received += other.bytes_received;
+        self.bytes_sent += other.bytes_sent;
+        let ours = self.received.iter_mut().chain(&mut self.sent).chain(&mut self.kicks);
+        let theirs = other.received.iter().chain(&other.sent).chain(&other.kicks);
+        ours.zip(theirs).for_each(|(ours, theirs)| *ours += theirs);
+    }
+
     pub(super) fn count_kick(&mut self, code: DisconnectCode) {
         if let Some(count) = self.kicks.get_mut(u32::from(code) as usize) {
             *count += 1;

@@ -1,34 +1,43 @@
 //! What one observer has been told about one avatar.
 
 use super::Slot;
-use super::avatar::{Avatar, Notice, Version};
-use super::codes::{DETAIL, FieldMask, MOTION};
+use super::avatar::{Avatar, Notice};
+use super::codes::{DETAIL, MOTION};
+use super::encoder::{DeltaKey, Encoder};
 use super::outbox::{Encoded, Outbox};
 use super::space::RANGE;
 
 /// An avatar that is just out of range stays for a while, so that pacing at the edge does not
 /// make clients load and unload it.
-const EDGE: f32 = RANGE + 16.0;
-const TICKS_AT_EDGE: u8 = 100;
+pub(super) const EDGE: f32 = RANGE + 16.0;
+const TICKS_AT_EDGE: u8 = 96;
 
 /// How often, and how fully, an avatar at some distance is updated.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tier {
     /// In ticks; a power of two.
     period: u64,
-    pub(super) withheld: FieldMask,
+    /// A mask of fields. All that can be withheld are among the first sixteen.
+    pub(super) withheld: u16,
 }
 
 impl Tier {
+    pub(super) const FAR: Self = Self { period: 4, withheld: (DETAIL | MOTION) as u16 };
+
     #[inline]
     pub(super) fn at(distance_squared: f32) -> Self {
         if distance_squared <= 30.0 * 30.0 {
             Self { period: 1, withheld: 0 }
         } else if distance_squared <= 60.0 * 60.0 {
-            Self { period: 2, withheld: DETAIL }
+            Self { period: 2, withheld: DETAIL as u16 }
         } else {
-            Self { period: 4, withheld: DETAIL | MOTION }
+            Self::FAR
         }
+    }
+
+    #[inline]
+    pub(super) fn is_far(self) -> bool {
+        self.period == Self::FAR.period
     }
 
     #[inline]
@@ -37,90 +46,125 @@ impl Tier {
     }
 }
 
-#[derive(Debug)]
+/// A crowd has one of these for each pair, so it is kept to ten bytes.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(Rust, packed(2))]
 pub(super) struct View {
+    /// The low half of the version that is the next delta's baseline.
+    pub(super) version: u32,
     pub(super) slot: Slot,
-    pub(super) serial: u32,
-    /// The baseline of the next delta.
-    pub(super) version: Version,
-    /// Fields that changed but were left out for distance.
-    pub(super) owed: FieldMask,
-    profile_version: i32,
-    emoting: bool,
-    /// For how many ticks a due delta has been put off.
+    /// The flags below, and the fields that changed but were left out for distance.
+    bits: u16,
+    /// How often a due delta has been put off.
     pub(super) waited: u8,
     ticks_at_edge: u8,
 }
 
 impl View {
+    /// The observer has been told that the avatar is emoting.
+    const EMOTING: u16 = 1;
+    /// The observer has yet to be told of events, of the profile, or of the whole state.
+    pub(super) const EVENTS: u16 = 1 << 12;
+    pub(super) const PROFILE: u16 = 1 << 13;
+    pub(super) const RESYNC: u16 = 1 << 14;
+    pub(super) const NEWS: u16 = Self::EVENTS | Self::PROFILE | Self::RESYNC;
+    /// The observer has been told that the avatar left, and the view awaits removal.
+    pub(super) const GONE: u16 = 1 << 15;
+    const OWED: u16 = Tier::FAR.withheld;
+
     /// The view of an observer that has just been sent the join.
     pub(super) fn new(slot: Slot, avatar: &Avatar) -> Self {
-        Self {
-            slot,
-            serial: avatar.serial,
-            version: avatar.latest.version,
-            owed: 0,
-            profile_version: avatar.profile_version,
-            emoting: avatar.playing().is_some(),
-            waited: 0,
-            ticks_at_edge: 0,
-        }
+        const { assert!(Self::OWED & (Self::EMOTING | Self::NEWS | Self::GONE) == 0) };
+        let bits = if avatar.playing().is_some() { Self::EMOTING } else { 0 };
+        Self { slot, version: avatar.latest.version as u32, bits, ..Self::default() }
     }
 
-    /// Call it once a tick.
     #[inline]
-    pub(super) fn stays_in_sight(&mut self, distance_squared: f32) -> bool {
+    pub(super) fn has(&self, flags: u16) -> bool {
+        self.bits & flags != 0
+    }
+
+    #[inline]
+    pub(super) fn set(&mut self, flags: u16) {
+        self.bits |= flags;
+    }
+
+    /// Whether fields were left out that an observer in this tier should have.
+    #[inline]
+    pub(super) fn is_owed_at(&self, tier: Tier) -> bool {
+        self.has(Self::OWED & !tier.withheld)
+    }
+
+    /// `ticks` have passed since the last call.
+    #[inline]
+    pub(super) fn stays_in_sight(&mut self, distance_squared: f32, ticks: u8) -> bool {
         let in_range = distance_squared <= RANGE * RANGE;
-        self.ticks_at_edge = if in_range { 0 } else { self.ticks_at_edge + 1 };
-        distance_squared <= EDGE * EDGE && self.ticks_at_edge <= TICKS_AT_EDGE
+        self.ticks_at_edge = if in_range { 0 } else { self.ticks_at_edge.saturating_add(ticks) };
+        distance_squared <= EDGE * EDGE && self.ticks_at_edge < TICKS_AT_EDGE
     }
 
+    /// How many snapshots the observer is behind.
     #[inline]
-    pub(super) fn has_news(&self, avatar: &Avatar) -> bool {
-        avatar.last_event > self.version || avatar.profile_version != self.profile_version
+    fn lag(&self, avatar: &Avatar) -> u32 {
+        (avatar.latest.version as u32).wrapping_sub(self.version)
     }
 
-    /// The reliable messages that bring this view up to date with the avatar's events, and with
-    /// its whole state if `resync`. Listeners, for whom `social` is false, get no emotes or profiles.
-    pub(super) fn catch_up(
-        &mut self,
-        avatar: &mut Avatar,
-        social: bool,
-        resync: bool,
-        mut tell: impl FnMut(&mut Avatar, Notice),
-    ) {
-        if social && self.profile_version != avatar.profile_version {
-            tell(avatar, Notice::Profile);
+    /// The reliable messages that settle this view's news. Listeners, for whom `social` is false,
+    /// get no emotes or profiles.
+    pub(super) fn catch_up(&mut self, avatar: &Avatar, social: bool, mut tell: impl FnMut(Notice)) {
+        if social && self.has(Self::PROFILE) {
+            tell(Notice::Profile);
         }
-        self.profile_version = avatar.profile_version;
-        let baseline = self.version;
+        let baseline = avatar.latest.version - u64::from(self.lag(avatar));
         for (version, notice) in avatar.events().filter(|&(version, _)| version > baseline) {
             let matters = match notice {
                 Notice::EmoteStarted => social,
-                Notice::EmoteStopped => social && self.emoting,
+                Notice::EmoteStopped => social && self.has(Self::EMOTING),
                 _ => true,
             };
             if matters {
-                tell(avatar, notice);
-                (self.version, self.owed) = (version, 0);
+                tell(notice);
+                (self.version, self.bits) = (version as u32, self.bits & !Self::OWED);
             }
         }
-        self.emoting = avatar.playing().is_some();
-        if resync {
-            tell(avatar, Notice::Full);
-            (self.version, self.owed) = (avatar.latest.version, 0);
+        if self.has(Self::RESYNC) {
+            tell(Notice::Full);
+            (self.version, self.bits) = (avatar.latest.version as u32, 0);
         }
+        let emoting = if avatar.playing().is_some() { Self::EMOTING } else { 0 };
+        self.bits = self.bits & Self::OWED | emoting;
     }
 
     #[inline]
     pub(super) fn delta(
         &mut self,
-        avatar: &mut Avatar,
-        tier: Tier,
+        avatar: &Avatar,
+        Tier { withheld, .. }: Tier,
+        encoder: &mut Encoder,
         outbox: &mut Outbox,
     ) -> Encoded {
-        let (delta, owed) = avatar.delta(self.version, self.owed, tier.withheld, outbox);
-        (self.version, self.owed, self.waited) = (avatar.latest.version, owed, 0);
+        let overdue = self.bits & Self::OWED & !withheld;
+        let key = DeltaKey { lag: self.lag(avatar), overdue, withheld };
+        let (delta, left_out) = encoder.delta(self.slot, avatar, key, outbox);
+        (self.version, self.waited) = (avatar.latest.version as u32, 0);
+        self.bits = self.bits & !overdue | left_out;
         delta
     }
+}
+
+/// Where the view of `slot` is among `views`, which are sorted by slot.
+pub(super) fn find(views: &[View], slot: Slot) -> Option<usize> {
+    // A long list is rarely in the processor's cache, but slots are spread evenly enough for a
+    // guess to land within a cache line or two.
+    let (first, last) = (views.first()?.slot, views.last()?.slot);
+    let offset = usize::from(slot.checked_sub(first).filter(|_| slot <= last)?);
+    let guess = offset * (views.len() - 1) / usize::from(last - first).max(1);
+    let (mut low, mut high, mut step) = (guess, guess, 2);
+    while views[low].slot > slot {
+        (high, low, step) = (low, low.saturating_sub(step), step * 4);
+    }
+    while views[high].slot < slot {
+        (low, high, step) = (high, (high + step).min(views.len() - 1), step * 4);
+    }
+    Some(low + views[low..=high].binary_search_by_key(&slot, |view| view.slot).ok()?)
 }

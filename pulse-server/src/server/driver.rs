@@ -1,213 +1,196 @@
-//! The server's thread: it moves bytes between the socket, the ENet host and the relay.
+//! One thread of a server: it moves messages between its listeners and its shard of the relay.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use mio::net::UdpSocket;
-use mio::{Events, Interest, Poll, Token, Waker};
+use mio::{Events, Poll};
 use pulse_core::Instant;
 use pulse_enet::clock;
-use pulse_enet::host::{Host, HostEvent};
-use socket2::{Domain, Socket, Type};
 
+use super::listener::{Event, Listener, OnEvent, Prefix};
+use super::verifier::Verifier;
 use super::{Shared, lock};
 use crate::metrics::{Metrics, SocketStats};
-use crate::{Config, Relay, RelayCommand};
+use crate::{Relay, RelayCommand};
 
-/// Holds a tick's inputs from thousands of clients. The system may grant less.
-const SOCKET_BUFFER: usize = 4 << 20;
 /// How long one spell of reading may put off a tick.
 const READ_SLICE: Duration = Duration::from_millis(5);
-/// A long tick is sent in batches of this many messages, with reading in between.
-const SEND_BATCH: usize = 2048;
+/// While packets keep coming, they are read this often and not as each arrives. Waking up costs
+/// more than reading a packet does, and inputs wait for the tick anyway.
+const READ_INTERVAL: Duration = Duration::from_millis(5);
+/// After reading this many, the thread comes back sooner, lest a small socket buffer overflow.
+const MANY_PACKETS: usize = 192;
+/// A long tick is sent in steps of about this many messages, with reading in between.
+const TICK_STEP: usize = 2048;
+/// How often an idle thread shows that it is alive.
+const IDLE_TURN: Duration = Duration::from_millis(250);
 /// How long a stopping server waits for its goodbyes to be acknowledged.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
 pub(super) struct Driver {
-    socket: UdpSocket,
+    shard: u8,
+    relay: Relay,
+    /// A listener's index is the transport in its connections' ids.
+    listeners: Vec<Box<dyn Listener>>,
+    verifier: Verifier,
     poll: Poll,
     events: Events,
-    buffer: Box<[u8; Host::MAX_DATAGRAM]>,
-    /// The socket is edge-triggered, so this holds until a read finds it empty.
-    readable: bool,
-    host: Host,
-    relay: Relay,
     shared: Arc<Shared>,
-    stats: SocketStats,
+    last_read: Instant,
+    /// The time spent awake, up to `awake_since`.
+    busy: Duration,
     awake_since: Instant,
     /// The time, and the busy time, at which the relay was last told the load.
     last_load: (Instant, Duration),
 }
 
 impl Driver {
-    pub(super) fn bind(
-        address: SocketAddr,
-        config: Config,
+    pub(super) fn new(
+        shard: u8,
+        relay: Relay,
+        listeners: Vec<Box<dyn Listener>>,
+        verifier: Verifier,
+        poll: Poll,
         shared: Arc<Shared>,
-    ) -> io::Result<(Self, Waker)> {
-        let mut socket = open(address)?;
-        let poll = Poll::new()?;
-        poll.registry().register(&mut socket, Token(0), Interest::READABLE)?;
-        let waker = Waker::new(poll.registry(), Token(1))?;
+    ) -> Self {
         let now = clock::now();
-        let driver = Self {
-            socket,
+        Self {
+            shard,
+            relay,
+            listeners,
+            verifier,
             poll,
-            events: Events::with_capacity(2),
-            buffer: Box::new([0; Host::MAX_DATAGRAM]),
-            readable: true,
-            host: Host::new(config.client_timeout),
-            relay: Relay::new(now, clock::wall_clock(), config),
+            events: Events::with_capacity(8),
             shared,
-            stats: SocketStats::default(),
+            last_read: now,
+            busy: Duration::ZERO,
             awake_since: now,
             last_load: (now, Duration::ZERO),
-        };
-        driver.publish();
-        Ok((driver, waker))
-    }
-
-    pub(super) fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.socket.local_addr()
+        }
     }
 
     pub(super) fn run(mut self) -> io::Result<()> {
         while !self.shared.stopping.load(Ordering::Relaxed) {
-            if let Some(bans) = lock(&self.shared.new_bans).take() {
-                self.relay.set_bans(bans);
-            }
-            self.turn();
-            self.sleep(
-                self.relay.poll_timeout().into_iter().chain(self.host.poll_timeout()).min(),
-            )?;
+            let packets = self.turn()?;
+            self.sleep(packets)?;
         }
         let deadline = clock::now() + SHUTDOWN_GRACE;
         loop {
             self.relay.close_all();
-            self.turn();
-            match self.host.poll_timeout().filter(|_| clock::now() < deadline) {
-                Some(next) => self.sleep(Some(next))?,
-                None => return Ok(()),
+            let packets = self.turn()?;
+            if self.next_deadline().is_none() || clock::now() >= deadline {
+                return Ok(());
             }
+            self.sleep(packets)?;
         }
     }
 
-    fn turn(&mut self) {
+    /// Gives how many packets it read, or `usize::MAX` if more are waiting.
+    fn turn(&mut self) -> io::Result<usize> {
         self.relay.handle_wall_clock(clock::wall_clock());
-        self.read();
+        let mut packets = self.read()?;
         let now = clock::now();
-        self.host
-            .handle_timeout(now, |event| forward(now, event, &mut self.relay, &mut self.stats));
+        self.each_listener(|listener, on_event| listener.handle_timeout(now, on_event));
         if self.relay.poll_timeout().is_some_and(|due| now >= due) {
             self.report_load(now);
-            self.relay.handle_timeout(now);
         }
-        while self.send_batch() {
-            self.readable = true;
-            self.read();
-        }
-        self.publish();
-    }
-
-    fn read(&mut self) {
-        let mut now = clock::now();
-        let deadline = now + READ_SLICE;
-        while self.readable && now < deadline {
-            match self.socket.recv_from(&mut self.buffer[..]) {
-                Ok((length, from)) => {
-                    self.stats.received += 1;
-                    self.host.handle_datagram(now, from, &self.buffer[..length], |event| {
-                        forward(now, event, &mut self.relay, &mut self.stats);
-                    });
-                }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => self.readable = false,
-                // Windows reports a client's closed port, and an oversize datagram, as errors.
-                Err(_) => self.stats.skipped += 1,
+        self.relay.begin_tick(now);
+        while self.send_step() {
+            if clock::now() - self.last_read >= READ_INTERVAL / 2 {
+                packets = packets.max(self.read()?);
+                self.relay.publish();
             }
-            now = clock::now();
         }
+        self.publish_metrics();
+        Ok(packets)
     }
 
-    /// Whether the relay has more to send.
-    fn send_batch(&mut self) -> bool {
-        let now = clock::now();
-        let more = (0..SEND_BATCH).all(|_| {
-            let command = self.relay.poll_command().inspect(|&command| match command {
-                RelayCommand::Send { to, delivery, bytes } => {
-                    self.host.send(now, to, delivery, bytes)
+    /// Lends out each listener, with a sink that leads to the relay.
+    fn each_listener(&mut self, mut work: impl FnMut(&mut dyn Listener, OnEvent)) {
+        for (transport, listener) in self.listeners.iter_mut().enumerate() {
+            let (prefix, relay) = (Prefix { transport, shard: self.shard }, &mut self.relay);
+            work(&mut **listener, &mut |now, connection, event| {
+                let connection = prefix.add(connection);
+                match event {
+                    Event::Connected(ip) => relay.handle_connect(now, connection, ip),
+                    Event::Message(bytes) => relay.handle_message(now, connection, bytes),
+                    Event::Congestion(congested) => relay.handle_congestion(connection, congested),
+                    Event::Closed(code) => relay.handle_disconnect(connection, code),
                 }
-                RelayCommand::Close { connection, code } => self.host.close(now, connection, code),
             });
-            command.is_some()
-        });
-        while let Some((to, datagram)) = self.host.poll_transmit(now) {
-            match self.socket.send_to(datagram, to) {
-                Ok(_) => self.stats.sent += 1,
-                // It is lost like any other; ENet repeats the reliable ones.
-                Err(_) => self.stats.send_failures += 1,
+        }
+    }
+
+    fn read(&mut self) -> io::Result<usize> {
+        let (deadline, mut packets) = (clock::now() + READ_SLICE, 0);
+        self.each_listener(|listener, on_event| packets += listener.receive(deadline, on_event));
+        self.last_read = clock::now();
+        self.verifier.exchange(self.last_read, &mut self.relay)?;
+        Ok(if self.last_read < deadline { packets } else { usize::MAX })
+    }
+
+    /// Whether the tick has more to send.
+    fn send_step(&mut self) -> bool {
+        let more = self.relay.continue_tick(TICK_STEP);
+        let now = clock::now();
+        while let Some(command) = self.relay.poll_command() {
+            match command {
+                RelayCommand::Send { to, delivery, bytes } => {
+                    let (transport, to) = Prefix::split(to);
+                    self.listeners[transport].send(now, to, delivery, bytes);
+                }
+                RelayCommand::Close { connection, code } => {
+                    let (transport, connection) = Prefix::split(connection);
+                    self.listeners[transport].close(now, connection, code);
+                }
             }
         }
+        self.listeners.iter_mut().for_each(|listener| listener.flush(now));
         more
     }
 
-    fn sleep(&mut self, deadline: Option<Instant>) -> io::Result<()> {
-        if self.readable {
-            return Ok(());
-        }
+    fn next_deadline(&self) -> Option<Instant> {
+        let listeners = self.listeners.iter().filter_map(|listener| listener.poll_timeout());
+        listeners.chain(self.relay.poll_timeout()).min()
+    }
+
+    /// `packets` were read in the last turn.
+    fn sleep(&mut self, packets: usize) -> io::Result<()> {
         let now = clock::now();
         self.note_busy(now);
-        match self.poll.poll(&mut self.events, deadline.map(|deadline| deadline - now)) {
-            Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
-            _ => {}
+        let longest = self.next_deadline().map_or(IDLE_TURN, |deadline| deadline - now);
+        match packets {
+            0 => match self.poll.poll(&mut self.events, Some(longest)) {
+                Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
+                _ => {}
+            },
+            1..MANY_PACKETS => {
+                std::thread::sleep(longest.min(self.last_read + READ_INTERVAL - now))
+            }
+            usize::MAX => return Ok(()),
+            _ => std::thread::sleep(longest.min(self.last_read + READ_INTERVAL / 4 - now)),
         }
-        self.readable = !self.events.is_empty();
         self.awake_since = clock::now();
         Ok(())
     }
 
     fn note_busy(&mut self, now: Instant) {
-        self.stats.busy += now - std::mem::replace(&mut self.awake_since, now);
+        self.busy += now - std::mem::replace(&mut self.awake_since, now);
     }
 
     fn report_load(&mut self, now: Instant) {
         self.note_busy(now);
-        let (then, busy_then) = std::mem::replace(&mut self.last_load, (now, self.stats.busy));
-        self.relay.handle_load((self.stats.busy - busy_then).div_duration_f32(now - then));
+        let (then, busy_then) = std::mem::replace(&mut self.last_load, (now, self.busy));
+        self.relay.handle_load((self.busy - busy_then).div_duration_f32(now - then));
     }
 
-    fn publish(&self) {
-        *lock(&self.shared.metrics) = Metrics { relay: self.relay.stats(), socket: self.stats };
+    fn publish_metrics(&self) {
+        let mut socket = SocketStats { busy: self.busy, ..SocketStats::default() };
+        self.listeners.iter().for_each(|listener| listener.count(&mut socket));
+        let report = &self.shared.reports[usize::from(self.shard)];
+        *lock(&report.metrics) = Metrics { relay: self.relay.stats(), socket };
+        report.note_turn(clock::now());
     }
-}
-
-fn forward(now: Instant, event: HostEvent<'_>, relay: &mut Relay, stats: &mut SocketStats) {
-    match event {
-        HostEvent::Connected { connection, address, .. } => {
-            relay.handle_connect(now, connection, address.ip());
-        }
-        HostEvent::Message { connection, bytes, .. } => {
-            relay.handle_message(now, connection, bytes)
-        }
-        HostEvent::Congestion { connection, congested, .. } => {
-            relay.handle_congestion(connection, congested);
-        }
-        HostEvent::Closed { connection, code, .. } => relay.handle_disconnect(connection, code),
-        _ => stats.skipped += 1,
-    }
-}
-
-fn open(address: SocketAddr) -> io::Result<UdpSocket> {
-    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
-    // Where the system refuses one of these, its default still makes a working server.
-    let _ = socket.set_recv_buffer_size(SOCKET_BUFFER);
-    let _ = socket.set_send_buffer_size(SOCKET_BUFFER);
-    if address.is_ipv6() {
-        let _ = socket.set_only_v6(false);
-    }
-    socket.set_nonblocking(true)?;
-    socket.bind(&address.into())?;
-    Ok(UdpSocket::from_std(socket.into()))
 }

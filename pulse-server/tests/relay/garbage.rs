@@ -57,7 +57,7 @@ fn garbage() -> impl Strategy<Value = Vec<u8>> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(2), failure_persistence: None, cases: 48, ..ProptestConfig::default()
+        rng_seed: RngSeed::Fixed(2), failure_persistence: None, cases: 96, ..ProptestConfig::default()
     })]
 
     /// The stage also checks, message by message, that there is no gap, rewind or double join.
@@ -65,27 +65,30 @@ proptest! {
     fn after_any_play_every_view_settles_on_the_relays(
         steps in prop::collection::vec(step(), 1..200),
         allowance in prop::sample::select(vec![20, 2400]),
+        shards in 1..=3_usize,
     ) {
         let config = Config::new().max_deltas_per_second(allowance).first_sequence(u32::MAX - 5);
-        let mut stage = Stage::with(config);
+        let mut stage = Stage::sharded(config, shards);
         let mut players: Vec<_> = (0..PLAYERS).map(|n| stage.sign_in(n, Some(placed("a", at(0.0, 0.0))))).collect();
         for (wallet, step, ticks) in steps {
             match step {
                 Step::Send(message) => stage.send(players[wallet], message),
-                Step::Congest(on) => stage.relay.handle_congestion(connection(players[wallet]), on),
+                Step::Congest(on) => stage.shard_of(players[wallet]).handle_congestion(connection(players[wallet]), on),
                 Step::Reconnect(state) => players[wallet] = stage.sign_in(wallet, Some(placed("a", state))),
             }
             stage.ticks(ticks);
         }
-        players.iter().for_each(|&who| stage.relay.handle_congestion(connection(who), false));
+        players.iter().for_each(|&who| stage.shard_of(who).handle_congestion(connection(who), false));
         stage.ticks(110);
 
-        prop_assert_eq!(stage.relay.clients().count(), PLAYERS);
+        let everyone = || stage.shards().flat_map(Relay::clients);
+        prop_assert_eq!(everyone().count(), PLAYERS);
         let x = |state: PlayerState| state.parcel_index as f32 * 16.0 + state.position_x_dequantized();
-        for observer in stage.relay.clients() {
+        for observer in everyone() {
             let view = &stage.clients[observer.connection().get() as usize].view;
-            prop_assert_eq!(observer.sees().count(), view.len());
-            for subject in stage.relay.clients().filter(|s| s.wallet() != observer.wallet()) {
+            prop_assert!(shards > 1 || observer.sees().count() == view.len());
+            prop_assert!(view.keys().all(|&id| everyone().any(|other| other.subject_id() == id)));
+            for subject in everyone().filter(|s| s.wallet() != observer.wallet()) {
                 let state = subject.state().unwrap();
                 let apart = (x(state) - x(observer.state().unwrap())).abs();
                 let seen = view.get(&subject.subject_id());

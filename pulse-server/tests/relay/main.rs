@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod crowd;
 mod events;
 mod garbage;
 mod interest;
@@ -9,5 +10,7 @@ mod limits;
 mod listeners;
 mod load;
 mod server;
+mod shards;
 mod sign_in;
+mod signatures;
 mod stage;

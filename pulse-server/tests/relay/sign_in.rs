@@ -117,3 +117,41 @@ fn admission_is_limited_by_origin_by_pending_total_and_by_size() {
     let kicks = stage.relay.stats().kicks().map(|(code, count)| (u32::from(code), count));
     assert_eq!(kicks.collect::<Vec<_>>(), [(6, 1), (7, 2), (8, 1)]);
 }
+
+#[test]
+fn a_full_relay_lets_a_wallet_take_over_its_own_place_and_nobody_else_in() {
+    let mut stage = Stage::with(Config::new().max_clients(2));
+    let (observer, crashed) = (stage.join(0.0, 0.0), stage.join(4.0, 0.0));
+    stage.ticks(1);
+    stage.story(observer);
+    let stranger = stage.join(0.0, 0.0);
+    let restarted = stage.sign_in(crashed, Some(placed("main", at(4.0, 0.0))));
+    stage.ticks(1);
+    let codes = [stranger, crashed, restarted].map(|who| stage.closed(who));
+    assert_eq!(codes, [Some(6), Some(4), None]);
+    assert_eq!(stage.story(observer), "left #1, joined #3");
+}
+
+#[test]
+fn signed_in_clients_are_limited_by_origin() {
+    let mut stage = Stage::with(Config::new().max_clients_per_ip(2));
+    let enter = |stage: &mut Stage, wallet, ip: &str| {
+        let who = stage.connect_from(ip.parse().unwrap());
+        stage.send(who, handshake(stage.chain(wallet), None));
+        stage.closed(who)
+    };
+    for (wallet, ip, code) in [
+        (0, "fd00::1", None),
+        (1, "fd00::2", None),
+        (2, "fd00::3", Some(17)),
+        (2, "fd00:0:0:1::1", None),
+        // A wallet may replace itself, but not move to an origin that is full.
+        (1, "fd00::4", None),
+        (2, "fd00::5", Some(17)),
+    ] {
+        assert_eq!(enter(&mut stage, wallet, ip), code, "wallet {wallet} from {ip}");
+    }
+    assert_eq!(stage.closed(3), None);
+    stage.relay.handle_disconnect(connection(0), None);
+    assert_eq!(enter(&mut stage, 3, "fd00::6"), None);
+}

@@ -139,6 +139,8 @@ pub(crate) fn connection(who: Who) -> ConnectionId {
 
 pub(crate) struct Stage {
     pub(crate) relay: Relay,
+    /// The relay's other shards. Clients go to each in turn.
+    shards: Vec<Relay>,
     pub(crate) now: Instant,
     pub(crate) clients: Vec<Client>,
 }
@@ -149,8 +151,24 @@ impl Stage {
     }
 
     pub(crate) fn with(config: Config) -> Self {
+        Self::sharded(config, 1)
+    }
+
+    pub(crate) fn sharded(config: Config, count: usize) -> Self {
         let relay = Relay::new(Instant::START, WallClock::new(Instant::START, EPOCH), config);
-        Self { relay, now: Instant::START, clients: Vec::new() }
+        let shards = (1..count).map(|_| relay.add_shard()).collect();
+        Self { relay, shards, now: Instant::START, clients: Vec::new() }
+    }
+
+    pub(crate) fn shards(&self) -> impl Iterator<Item = &Relay> {
+        std::iter::once(&self.relay).chain(&self.shards)
+    }
+
+    pub(crate) fn shard_of(&mut self, who: Who) -> &mut Relay {
+        match who % (self.shards.len() + 1) {
+            0 => &mut self.relay,
+            index => &mut self.shards[index - 1],
+        }
     }
 
     /// An observer and a subject, `apart` metres from each other, with empty logs.
@@ -166,7 +184,8 @@ impl Stage {
     pub(crate) fn connect_from(&mut self, ip: IpAddr) -> Who {
         let who = self.clients.len();
         self.clients.push(Client::default());
-        self.relay.handle_connect(self.now, connection(who), ip);
+        let now = self.now;
+        self.shard_of(who).handle_connect(now, connection(who), ip);
         self.deliver();
         who
     }
@@ -197,7 +216,8 @@ impl Stage {
     }
 
     pub(crate) fn send_bytes(&mut self, who: Who, bytes: &[u8]) {
-        self.relay.handle_message(self.now, connection(who), bytes);
+        let now = self.now;
+        self.shard_of(who).handle_message(now, connection(who), bytes);
         self.deliver();
     }
 
@@ -205,24 +225,31 @@ impl Stage {
         for _ in 0..count {
             self.now += Relay::TICK;
             self.relay.handle_timeout(self.now);
+            self.shards.iter_mut().for_each(|shard| shard.handle_timeout(self.now));
             self.deliver();
         }
     }
 
     pub(crate) fn deliver(&mut self) {
-        while let Some(command) = self.relay.poll_command() {
+        for shard in std::iter::once(&mut self.relay).chain(&mut self.shards) {
+            Self::deliver_from(shard, &mut self.clients);
+        }
+    }
+
+    fn deliver_from(shard: &mut Relay, clients: &mut [Client]) {
+        while let Some(command) = shard.poll_command() {
             match command {
                 RelayCommand::Send { to, delivery, bytes, .. } => {
                     let message = ServerMessage::decode(bytes).unwrap().message.unwrap();
                     let is_delta = matches!(message, Down::PlayerStateDelta(_));
                     assert_eq!(delivery == Delivery::Unreliable, is_delta);
-                    let client = &mut self.clients[to.get() as usize];
+                    let client = &mut clients[to.get() as usize];
                     assert_eq!(client.closed, None, "sent to a closed connection");
                     client.apply(&message);
                     client.log.push(message);
                 }
                 RelayCommand::Close { connection, code, .. } => {
-                    self.clients[connection.get() as usize].closed = Some(code);
+                    clients[connection.get() as usize].closed = Some(code);
                 }
                 other => panic!("{other:?}"),
             }
