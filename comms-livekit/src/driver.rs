@@ -10,6 +10,7 @@ use pulse_core::{Client, Instant, UnixTime, WallClock};
 
 use crate::builder::{BuildError, Builder, Options};
 use crate::inbox::{Goal, Inbox, Origin, QueuedInput};
+use crate::media::Media;
 use crate::queues::{self, DriverEnd, LEAVE_GRACE, TaskEnd};
 use crate::runtime::Runtime;
 use crate::timer_hold::TimerHold;
@@ -28,6 +29,7 @@ pub struct RoomDriver {
     connections: BTreeMap<ConnectionId, Connection>,
     next_serial: u64,
     inbox: Arc<Inbox>,
+    media: Media,
     options: Arc<Options>,
     runtime: Runtime,
     timer_hold: TimerHold,
@@ -53,7 +55,8 @@ impl RoomDriver {
 
     pub(crate) fn assemble(runtime: Runtime, options: Arc<Options>, inbox: Arc<Inbox>) -> Self {
         let timer_hold = TimerHold::default();
-        Self { connections: BTreeMap::new(), next_serial: 0, inbox, options, runtime, timer_hold }
+        let (connections, media) = (BTreeMap::new(), Media::new());
+        Self { connections, next_serial: 0, inbox, media, options, runtime, timer_hold }
     }
 
     /// Hands `client` what has arrived, runs its timers and starts on its commands. It never
@@ -113,7 +116,8 @@ impl RoomDriver {
             RoomCommand::Http { .. }
             | RoomCommand::PostJson { .. }
             | RoomCommand::OpenSocket { .. }
-            | RoomCommand::JoinRoom { .. } => self.open(id, command),
+            | RoomCommand::JoinRoom { .. }
+            | RoomCommand::JoinTopicRoom { .. } => self.open(id, command),
             RoomCommand::Close => _ = self.connections.remove(&id),
             command => {
                 let driver_end = self.connections.get(&id).and_then(|c| c.driver_end.as_ref());
@@ -180,7 +184,13 @@ impl RoomDriver {
         let (driver_end, task_end) = queues::pair(origin, &self.inbox);
         self.connections
             .insert(id, Connection { serial: origin.serial, driver_end: Some(driver_end) });
-        self.runtime.handle().spawn(serve(command, self.options.clone(), task_end));
+        let kind = match command {
+            RoomCommand::JoinRoom { .. } => {
+                room::Kind::Players(self.media.open_room(origin.serial))
+            }
+            _ => room::Kind::Topics,
+        };
+        self.runtime.handle().spawn(serve(command, kind, self.options.clone(), task_end));
     }
 
     fn fail(&mut self, origin: Origin, cause: String) {
@@ -189,7 +199,12 @@ impl RoomDriver {
     }
 }
 
-async fn serve(command: RoomCommand, options: Arc<Options>, mut task_end: TaskEnd) {
+async fn serve(
+    command: RoomCommand,
+    kind: room::Kind,
+    options: Arc<Options>,
+    mut task_end: TaskEnd,
+) {
     let closed = task_end.reporter.closed();
     let out_of_time = async {
         closed.await;
@@ -211,8 +226,8 @@ async fn serve(command: RoomCommand, options: Arc<Options>, mut task_end: TaskEn
                 socket::run(&options, &url, subprotocol, &mut task_end).await
             }
             // Boxed, so that requests and sockets do not pay for the size of a room.
-            RoomCommand::JoinRoom { url, token } => {
-                Box::pin(room::run(&options, &url, token, &mut task_end)).await
+            RoomCommand::JoinRoom { url, token } | RoomCommand::JoinTopicRoom { url, token } => {
+                Box::pin(room::run(&options, &url, token, kind, &mut task_end)).await
             }
             _ => None,
         }

@@ -30,6 +30,7 @@
 mod builder;
 mod driver;
 mod inbox;
+mod media;
 mod net;
 mod queues;
 mod request;

@@ -3,7 +3,7 @@
 //! A connection holds a [`RoomMedia`]. It says who publishes audio, follows the [`Plan`], sends the
 //! microphone's frames and hands over the packets that arrive. It knows no codec, and nothing here
 //! passes through the room inputs or the client.
-#![allow(dead_code)]
+#![allow(dead_code, unreachable_pub)]
 
 mod hub;
 

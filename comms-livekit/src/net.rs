@@ -110,6 +110,12 @@ impl Target {
         format!("{}:{}: {cause}", self.uri.host().unwrap_or_default(), self.port)
     }
 
+    /// The host's addresses, in the order in which to try them.
+    pub(crate) async fn resolve(&self) -> Result<Vec<SocketAddr>, NetError> {
+        let found = tokio::net::lookup_host((self.host(), self.port)).await;
+        Ok(alternate_families(found.map_err(NetError::Resolve)?.collect()))
+    }
+
     fn host(&self) -> &str {
         self.uri.host().unwrap_or_default().trim_matches(['[', ']'])
     }
@@ -118,6 +124,7 @@ impl Target {
 pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
+#[derive(Clone)]
 pub(crate) struct Dialer(TlsConnector);
 
 impl Dialer {
@@ -130,8 +137,15 @@ impl Dialer {
         &self,
         target: &Target,
     ) -> Result<(Box<dyn Duplex>, SocketAddr), NetError> {
-        let found = tokio::net::lookup_host((target.host(), target.port)).await;
-        let addresses = alternate_families(found.map_err(NetError::Resolve)?.collect());
+        self.dial_among(target, target.resolve().await?).await
+    }
+
+    /// Connects to one of these addresses of the target, and says which answered.
+    pub(crate) async fn dial_among(
+        &self,
+        target: &Target,
+        addresses: Vec<SocketAddr>,
+    ) -> Result<(Box<dyn Duplex>, SocketAddr), NetError> {
         let tcp = connect_any(addresses).await.map_err(NetError::Connect)?;
         let peer = tcp.set_nodelay(true).and(tcp.peer_addr()).map_err(NetError::Connect)?;
         if !target.secure {

@@ -73,6 +73,10 @@ impl DriverEnd {
             RoomCommand::SendData { delivery, recipients, bytes } => {
                 (*delivery, bytes.len() + recipients.iter().map(String::len).sum::<usize>())
             }
+            RoomCommand::SendTopicData { topic, recipients, bytes } => {
+                let names = recipients.iter().chain([topic]).map(String::len);
+                (Delivery::Reliable, bytes.len() + names.sum::<usize>())
+            }
             RoomCommand::SendFrame(bytes) => (Delivery::Reliable, bytes.len()),
             RoomCommand::SetMetadata(text) => (Delivery::Reliable, text.len()),
             _ => (Delivery::Reliable, 0),
@@ -113,6 +117,11 @@ impl Reporter {
         if let Some(Ok(share)) = self.unless_closed(share).await {
             self.inbox.push(QueuedInput { origin: self.origin, input, share: Some(share) });
         }
+    }
+
+    /// Whether so little is unread that news which could also wait may be added.
+    pub(crate) fn has_room_to_spare(&self) -> bool {
+        self.budget.0.available_permits() > QUEUE_BYTES / 4 * 3
     }
 
     pub(crate) fn count_drop(&self) {
@@ -168,7 +177,10 @@ fn cost(size: usize) -> u32 {
 fn size_of_input(input: &RoomInput) -> usize {
     match input {
         RoomInput::Frame(bytes) => bytes.len(),
-        RoomInput::Data { sender, bytes } => sender.len() + bytes.len(),
+        RoomInput::Data { sender, bytes } | RoomInput::UnreliableData { sender, bytes } => {
+            sender.len() + bytes.len()
+        }
+        RoomInput::TopicData { sender, topic, bytes } => sender.len() + topic.len() + bytes.len(),
         RoomInput::Participant { identity, metadata } => identity.len() + metadata.len(),
         RoomInput::ParticipantLeft(text) | RoomInput::RoomMetadata(text) => text.len(),
         RoomInput::TokenRefreshed(token) => token.expose().len(),

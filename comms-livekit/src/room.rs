@@ -3,22 +3,28 @@
 //! A backend is one async function that takes commands from a [`TaskEnd`], reports to it, and
 //! returns how the stay ended.
 
+mod end;
 mod native;
+mod reports;
 #[cfg(feature = "sdk")]
 mod sdk;
+mod signalling;
 
-use livekit_protocol::DisconnectReason;
 use pulse_core::link::Delivery;
-use pulse_core::rooms::io::{LeaveReason, RoomInput};
+use pulse_core::rooms::io::RoomInput;
 use pulse_core::text::Secret;
 
+use self::end::End;
+use self::signalling::io::Audio;
 use crate::builder::Options;
-use crate::net::{NetError, Target};
+use crate::media::{Media, RoomMedia, Speaker};
+use crate::net::Target;
 use crate::queues::{Overflow, Reporter, TaskEnd};
 
 /// A larger message closes the data channel of a receiver, so LiveKit's SDKs refuse it too.
 const MAX_PACKET_BYTES: usize = 64_000;
-const MISUSE: &str = "a room takes only SendData, SetMetadata and Close";
+const MISUSE: &str =
+    "a room takes only SendData, SendTopicData, SetMetadata, ReportDelivery and Close";
 
 pub(crate) enum Backend {
     Native,
@@ -26,17 +32,20 @@ pub(crate) enum Backend {
     Sdk(crate::Voice),
 }
 
-/// Why a connection to a room is over.
-#[derive(Debug, PartialEq, Eq)]
-enum End {
-    /// The application closed it.
-    Closed,
-    /// The server ended the stay.
-    Left(LeaveReason),
-    /// It broke, and another attempt may succeed.
-    Lost(String),
-    /// It cannot go on.
-    Failed(String),
+/// What a room is for.
+pub(crate) enum Kind {
+    /// Players' data and voice.
+    Players(RoomMedia),
+    /// Data under topics. It has no voice, and may hold everyone who is online.
+    Topics,
+}
+
+/// What a backend is to join.
+struct Stay<'a> {
+    url: &'a str,
+    token: Secret,
+    has_topics: bool,
+    media: RoomMedia,
 }
 
 /// Returns the last input, or `None` if the application closed the room.
@@ -44,21 +53,27 @@ pub(crate) async fn run(
     options: &Options,
     url: &str,
     token: Secret,
+    kind: Kind,
     task_end: &mut TaskEnd,
 ) -> Option<RoomInput> {
     let target = match Target::parse(url) {
         Ok(target) => target,
         Err(error) => return Some(RoomInput::Failed(error.to_string())),
     };
+    let stay = match kind {
+        Kind::Players(media) => Stay { url, token, has_topics: false, media },
+        // Nothing else holds this hub, so its plan stays empty.
+        Kind::Topics => Stay { url, token, has_topics: true, media: Media::new().open_room(0) },
+    };
     let end = match &options.backend {
-        Backend::Native => native::run(options, &target, token, task_end).await,
+        Backend::Native => native::run(options, stay, task_end).await,
         #[cfg(feature = "sdk")]
-        Backend::Sdk(voice) => sdk::run(options, url, token, voice, task_end).await,
+        Backend::Sdk(_) => sdk::run(options, stay, task_end).await,
     };
     match end {
         End::Closed => None,
         End::Left(reason) => Some(RoomInput::Left(reason)),
-        End::Lost(cause) | End::Failed(cause) => Some(RoomInput::Failed(target.blame(cause))),
+        End::Failed(cause) => Some(RoomInput::Failed(target.blame(cause))),
     }
 }
 
@@ -76,23 +91,12 @@ fn admit(delivery: Delivery, size: usize, reporter: &Reporter) -> Result<bool, E
     }
 }
 
-fn leave_reason(number: i32) -> LeaveReason {
-    match DisconnectReason::try_from(number) {
-        Ok(DisconnectReason::DuplicateIdentity) => LeaveReason::DuplicateIdentity,
-        Ok(DisconnectReason::ParticipantRemoved) => LeaveReason::Removed,
-        Ok(DisconnectReason::RoomDeleted | DisconnectReason::RoomClosed) => LeaveReason::RoomClosed,
-        Ok(DisconnectReason::ServerShutdown) => LeaveReason::ServerShutdown,
-        _ => LeaveReason::Other(number),
-    }
-}
-
-impl From<NetError> for End {
-    fn from(error: NetError) -> Self {
-        match error {
-            NetError::Refused(401 | 403) => Self::Left(LeaveReason::Unauthorized),
-            error => Self::Lost(error.to_string()),
-        }
-    }
+/// A player is heard through their microphone, and a scene's streamer through any audio track.
+fn audio_of(identity: &str) -> Option<Audio> {
+    Speaker::from_identity(identity).map(|speaker| match speaker {
+        Speaker::Player(_) => Audio::Microphone,
+        Speaker::Streamer(_) => Audio::AnySource,
+    })
 }
 
 impl From<Overflow> for End {

@@ -2,6 +2,9 @@
 
 mod data;
 mod endings;
+mod firewalls;
 mod member;
 mod players;
+mod proxy;
+mod resuming;
 mod server;

@@ -64,7 +64,7 @@ fn channels_that_never_open_time_out_with_a_hint_and_a_leave() {
     let (address, server) = serve(|stream| hear(&mut admit(stream)));
     let impatient = RoomDriver::builder().timeout(Duration::from_secs(3));
     let text = failure(&mut start_with(impatient, join_room(address, "token")));
-    assert!(text.ends_with("UDP may be blocked"), "{text}");
+    assert!(text.ends_with("a firewall may block UDP, TCP and TURN"), "{text}");
     assert!(matches!(server.join().unwrap(), Request::Leave(_)));
 }
 

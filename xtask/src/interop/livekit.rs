@@ -20,7 +20,7 @@ pub(super) fn check() -> Result<()> {
     run_driver_tests("livekit::", &tools, Some("xtask/interop/livekit/isolate.sh"))
 }
 
-fn install_server() -> Result<PathBuf> {
+pub(crate) fn install_server() -> Result<PathBuf> {
     let folder = cache(&format!("livekit-server-{SERVER_VERSION}"))?;
     let server = folder.join("server");
     if !server.exists() {
@@ -30,7 +30,7 @@ fn install_server() -> Result<PathBuf> {
     Ok(server)
 }
 
-fn install_client() -> Result<PathBuf> {
+pub(super) fn install_client() -> Result<PathBuf> {
     let folder = cache(&format!("livekit-python-{CLIENT_VERSION}"))?;
     let (python, installed) = (folder.join("bin/python"), folder.join("installed"));
     if !installed.exists() || !python.exists() {

@@ -3,11 +3,12 @@
 use comms_livekit::ConnectionMode;
 use pulse_core::link::Delivery::{Reliable, Unreliable};
 use pulse_core::rooms::io::{RoomCommand, RoomInput};
+use pulse_core::text::Secret;
 use serde_json::json;
 
 use super::member::{Member, in_both_modes};
 use super::server::{ROOM, Server, token};
-use crate::support::ID;
+use crate::support::{ID, start};
 
 #[test]
 #[ignore = "run by cargo xtask interop"]
@@ -105,4 +106,46 @@ fn fifty_clients_on_one_thread_all_hear_each_other() {
             bot.expect(&RoomInput::Data { sender: format!("bot{other}"), bytes: "hello".into() });
         }
     }
+}
+
+#[test]
+#[ignore = "run by cargo xtask interop"]
+fn unreliable_data_is_told_apart_only_where_that_was_asked_for() {
+    let server = Server::start();
+    let [mut ann, mut bob, mut cy] =
+        ["ann", "bob", "cy"].map(|id| Member::join(&server, ConnectionMode::Single, id));
+    bob.driver.handle_command(ID, RoomCommand::ReportDelivery);
+    bob.send(Reliable, &["ann"], "asked");
+    ann.data_from("bob");
+    ann.send(Unreliable, &[], "lossy");
+    assert_eq!(cy.data_from("ann"), "lossy");
+    bob.expect(&RoomInput::UnreliableData { sender: "ann".into(), bytes: "lossy".into() });
+    ann.send(Reliable, &[], "sure");
+    assert_eq!(bob.data_from("ann"), "sure");
+}
+
+#[test]
+#[ignore = "run by cargo xtask interop"]
+fn a_topic_room_carries_topics_and_its_roster() {
+    let server = Server::start();
+    let [mut ann, mut bob] = ["ann", "bob"].map(|identity| {
+        let (url, token) = (format!("ws://{}", server.address), Secret::new(token(identity, 600)));
+        let mut member = Member::from(start(RoomCommand::JoinTopicRoom { url, token }));
+        member.expect(&RoomInput::Opened);
+        member
+    });
+    bob.expect_present("ann", "");
+    for (topic, recipient) in [("for another", "cy"), ("community:1", "bob"), ("", "bob")] {
+        let (topic, recipients) = (topic.into(), vec![recipient.into()]);
+        let data = RoomCommand::SendTopicData { topic, recipients, bytes: "hi".into() };
+        ann.driver.handle_command(ID, data);
+    }
+    drop(ann);
+    for expected in ["community:1", ""] {
+        let data =
+            bob.take(|input| matches!(input, RoomInput::TopicData { .. }).then(|| input.clone()));
+        let (sender, topic) = ("ann".into(), expected.into());
+        assert_eq!(data, RoomInput::TopicData { sender, topic, bytes: "hi".into() });
+    }
+    bob.expect(&RoomInput::ParticipantLeft("ann".into()));
 }

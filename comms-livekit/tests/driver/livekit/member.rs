@@ -1,9 +1,10 @@
 //! One of our drivers in a room.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 
 use bytes::Bytes;
-use comms_livekit::{ConnectionMode, RoomDriver};
+use comms_livekit::{Builder, ConnectionMode, RoomDriver};
 use pulse_core::link::Delivery;
 use pulse_core::rooms::io::{RoomCommand, RoomInput};
 
@@ -32,7 +33,15 @@ impl From<RoomDriver> for Member {
 
 impl Member {
     pub(super) fn join(server: &Server, mode: ConnectionMode, identity: &str) -> Self {
-        let mut member = Self::knock(server, mode, &token(identity, 600));
+        Self::join_at(server.address, mode, identity)
+    }
+
+    pub(super) fn join_at(address: SocketAddr, mode: ConnectionMode, identity: &str) -> Self {
+        Self::join_with(RoomDriver::builder().connection_mode(mode), address, identity)
+    }
+
+    pub(super) fn join_with(builder: Builder, address: SocketAddr, identity: &str) -> Self {
+        let mut member = Self::from(start_with(builder, join_room(address, &token(identity, 600))));
         assert_eq!(next(&mut member.driver), RoomInput::Opened);
         member
     }

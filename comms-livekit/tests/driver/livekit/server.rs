@@ -1,8 +1,9 @@
 //! The real server, kept on loopback, with its tokens and its admin API.
 
 use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::net::{SocketAddr, TcpStream};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
@@ -18,15 +19,20 @@ pub(super) const ROOM: &str = "plaza";
 
 pub(super) struct Server {
     pub(super) address: SocketAddr,
-    udp_port: u16,
+    pub(super) udp_port: u16,
+    /// Settings besides the usual ones, by section.
+    settings: Value,
     process: Option<Process>,
 }
 
 impl Server {
     pub(super) fn start() -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let udp_port = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut server = Self { address, udp_port, process: None };
+        Self::start_with(json!({}))
+    }
+
+    pub(super) fn start_with(settings: Value) -> Self {
+        let address = SocketAddr::from(([127, 0, 0, 1], free_port()));
+        let mut server = Self { address, udp_port: free_port(), settings, process: None };
         server.restart();
         server
     }
@@ -40,7 +46,7 @@ impl Server {
         self.crash();
         // JSON is YAML. The TCP listener ignores `bind_addresses`, so it is off; and with no STUN
         // server named, clients would be handed public ones.
-        let config = json!({
+        let mut config = json!({
             "port": self.address.port(),
             "bind_addresses": ["127.0.0.1"],
             "keys": { KEY: SECRET },
@@ -55,6 +61,9 @@ impl Server {
             },
             "turn": { "enabled": false },
         });
+        for (section, settings) in self.settings.as_object().unwrap() {
+            config[section].as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+        }
         let mut command = Command::new(installed("INTEROP_LIVEKIT_SERVER"));
         command.env_clear().arg("--config-body").arg(config.to_string());
         if std::env::var_os("INTEROP_VERBOSE").is_none() {
@@ -80,6 +89,11 @@ impl Server {
         serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap()
     }
 
+    /// What the server knows of a participant.
+    pub(super) fn participant(&self, identity: &str) -> Value {
+        self.admin("GetParticipant", &json!({ "room": ROOM, "identity": identity }))
+    }
+
     fn request(&self, line: &str, token: &str, body: &str) -> std::io::Result<String> {
         let mut stream = TcpStream::connect(self.address)?;
         let length = body.len();
@@ -88,6 +102,13 @@ impl Server {
         let mut reply = String::new();
         stream.read_to_string(&mut reply).map(|_| reply)
     }
+}
+
+/// The tests have a network to themselves. These ports lie below those that it hands out, so a
+/// firewall rule for one of them never hits another test.
+pub(super) fn free_port() -> u16 {
+    static NEXT: AtomicU16 = AtomicU16::new(10_000);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 /// A token for [`ROOM`] that expires this many seconds from now.
