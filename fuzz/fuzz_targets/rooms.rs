@@ -1,7 +1,8 @@
-//! What realms, gatekeepers, Archipelago, ws-rooms and LiveKit send, through the whole client.
+//! What realms, gatekeepers, profile services, Archipelago, ws-rooms and LiveKit send, through the whole client.
 #![no_main]
 
 use pulse_core::Bytes;
+use pulse_core::rooms::PacketFilter;
 use pulse_core::rooms::io::{LeaveReason, RoomInput};
 use pulse_fuzz::packets::{self, SENDER};
 use pulse_fuzz::script::{self, Step};
@@ -25,11 +26,15 @@ const RECONNECTING: u8 = 7;
 const METADATA: u8 = 8;
 const LEFT: u8 = 9;
 const FAILED: u8 = 10;
+const TOPIC_DATA: u8 = 12;
+const ROUTED_DATA: u8 = 13;
 const SECOND_NEWEST: u8 = 1 << 4;
+/// This whole action turns on private chat and raw packets.
+const OPT_IN: u8 = 0xff;
 
 const LIVEKIT: &str = "livekit:wss://livekit.test?access_token=token";
 
-fn every_adapter() -> [Vec<u8>; 5] {
+fn every_adapter() -> [Vec<u8>; 6] {
     let answer = |body: serde_json::Value| (ANSWER, body.to_string().into_bytes());
     let about = |adapter: &str, gatekeeper: Option<&str>| {
         let comms = json!({"protocol": "v3", "adapter": adapter, "gatekeeper": gatekeeper});
@@ -76,11 +81,33 @@ fn every_adapter() -> [Vec<u8>; 5] {
     let admission = || answer(json!({"adapter": LIVEKIT}));
     let world = [about("signed-login:https://realm.test/comms", None), admission()];
     let scene_room = [about(LIVEKIT, Some("https://realm.test/gate")), admission()];
+    let catalyst = answer(json!({
+        "configurations": {"realmName": "main"},
+        "comms": {"adapter": LIVEKIT},
+        "lambdas": {"publicUrl": "https://realm.test/lambdas"},
+    }));
+    let profiles =
+        answer(json!([{"avatars": [{"name": "Ada", "version": 9, "ethAddress": SENDER}]}]));
+    // The request for profiles leaves half a second after the start.
+    let pause = vec![(METADATA, Vec::new()); 10];
+    let catalyst = [catalyst].into_iter().chain(talk(0).take(2)).chain(pause).chain([profiles]);
+    let named =
+        play(&script::write(catalyst.clone())).client.peers().map(|it| it.name().to_owned()).next();
+    assert_eq!(named.as_deref(), Some("Ada"));
+    let private = [(OPT_IN, Vec::new()), admission(), opened()];
+    let private = private.into_iter().chain(
+        packets::all()
+            .into_iter()
+            .flat_map(|packet| [(TOPIC_DATA, packet.clone()), (ROUTED_DATA, packet)]),
+    );
     let seeds = [
+        script::write(catalyst.chain(talk(0))),
         script::write(ws_room.into_iter().chain(updates).chain([leave])),
         script::write(island.into_iter().chain(talk(0))),
         script::write(world.into_iter().chain(talk(0))),
-        script::write(scene_room.into_iter().chain(talk(0)).chain(talk(SECOND_NEWEST))),
+        script::write(
+            scene_room.into_iter().chain(talk(0)).chain(talk(SECOND_NEWEST)).chain(private),
+        ),
         script::write([about(LIVEKIT, None)].into_iter().chain(talk(0))),
     ];
     for (number, seed) in seeds.iter().enumerate() {
@@ -112,6 +139,15 @@ fn room_input(step: Step<'_>) -> RoomInput {
         }
         FAILED => RoomInput::Failed(text.into()),
         11 => RoomInput::Participant { identity: text.into(), metadata: String::new() },
+        TOPIC_DATA => {
+            RoomInput::TopicData { sender, topic: format!("0x{}", "aa".repeat(20)), bytes }
+        }
+        ROUTED_DATA => RoomInput::TopicData {
+            sender: "message-router-0".into(),
+            topic: "community:c".into(),
+            bytes,
+        },
+        14 => RoomInput::UnreliableData { sender, bytes },
         _ => RoomInput::Data { sender: format!("0x{}", "cc".repeat(20)), bytes },
     }
 }
@@ -123,6 +159,12 @@ fn check(input: &[u8]) {
 fn play(input: &[u8]) -> Watched {
     let mut watched = Watched::joining("https://realm.test");
     for step in script::steps(input) {
+        if step.action == OPT_IN {
+            watched.client.set_private_chat(watched.now, true);
+            watched.client.set_packet_filter(watched.now, PacketFilter::All);
+            watched.wait(step.pause);
+            continue;
+        }
         let newest_first = watched.connections.iter().rev();
         if let Some(&connection) = newest_first.cycle().nth(usize::from(step.action >> 4)) {
             let input = room_input(step);

@@ -94,6 +94,8 @@ impl Watched {
             } else if let Some((connection, command)) = self.client.poll_room_command() {
                 match command {
                     RoomCommand::Http { url, .. }
+                    | RoomCommand::PostJson { url, .. }
+                    | RoomCommand::JoinTopicRoom { url, .. }
                     | RoomCommand::OpenSocket { url, .. }
                     | RoomCommand::JoinRoom { url, .. } => {
                         assert!(url.bytes().all(|byte| byte.is_ascii_graphic()), "{url:?}");

@@ -230,3 +230,44 @@ fn health_follows_the_relay_and_metrics_need_the_whole_token() {
     relay.stop().unwrap();
     assert_eq!(ask(&realm, "GET /health", &[]).0, 503);
 }
+
+#[test]
+fn profiles_are_served_singly_and_in_batches_as_a_catalyst_serves_them() {
+    let (realm, ada) = (start(LocalRealm::builder()), visitor().address());
+    let post = |body: String| {
+        let (mut stream, mut reply) = (connect(&realm), String::new());
+        let head = format!("POST /lambdas/profiles HTTP/1.1\r\ncontent-length: {}", body.len());
+        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
+        // A body that is refused may be left unread, which resets the connection after the answer.
+        let _ = stream.read_to_string(&mut reply);
+        (reply[9..12].to_owned(), reply.split_once("\r\n\r\n").unwrap().1.parse::<Value>().unwrap())
+    };
+    let single = format!("GET /lambdas/profiles/{ada}");
+    assert_eq!(ask(&realm, &single, &[]).0, 404);
+    realm.set_profile(ada, &pulse_core::profile::Profile::new("Ada"));
+    let entry: Value = ask(&realm, &single, &[]).1.parse().unwrap();
+    assert_eq!(
+        (&entry["avatars"][0]["name"], &entry["avatars"][0]["ethAddress"]),
+        (&json!("Ada"), &json!(ada))
+    );
+
+    let ids =
+        json!({ "ids": [ada.to_string().to_uppercase(), ada, format!("0x{}", "1".repeat(40)), 7] });
+    assert_eq!(post(ids.to_string()), ("200".into(), json!([entry])));
+    let too_many = json!({ "ids": vec![ada; 501] }).to_string();
+    let statuses = ["nonsense".into(), too_many, " ".repeat(65_537)].map(|body| post(body).0);
+    assert_eq!(statuses, ["400", "400", "413"]);
+}
+
+#[test]
+fn private_chat_needs_livekit_and_a_signature() {
+    const PATH: &str = "/private-messages/token";
+    let request = SignedFetch::new("GET", PATH, "{}", unix_time());
+    let (line, headers) =
+        (format!("GET {PATH}"), request.headers(&visitor().sign(request.payload())));
+    assert_eq!(ask(&start(LocalRealm::builder()), &line, &headers).0, 404);
+    let server = LiveKitServer::new("ws://127.0.0.1:7880", "key", Secret::new("secret")).unwrap();
+    let realm = start(LocalRealm::builder().livekit(server));
+    assert_eq!(ask(&realm, &line, &[]).0, 401);
+    assert!(ask(&realm, &line, &headers).1.contains("livekit:ws://127.0.0.1:7880?access_token="));
+}

@@ -1,6 +1,7 @@
 //! `cargo xtask interop`: checks against programs that share no code with ours.
 
 mod livekit;
+mod preview;
 mod protocol;
 mod rooms;
 mod scene_sdk;
@@ -10,10 +11,11 @@ use anyhow::{Context, Result, ensure};
 
 type Check = (&'static str, fn() -> Result<()>);
 
-const CHECKS: [Check; 5] = [
+const CHECKS: [Check; 6] = [
     ("protocol", protocol::check),
     ("scene-sdk", scene_sdk::check),
     ("rooms", rooms::check),
+    ("preview", preview::check),
     ("livekit", livekit::check),
     ("ssh", ssh::check),
 ];

@@ -7,6 +7,7 @@ mod clients;
 mod live;
 mod offline;
 mod operating;
+mod profiles;
 mod realm;
 mod replay;
 mod serve;

@@ -62,7 +62,7 @@ impl Profile {
         let snapshot = |part| text(&avatar["snapshots"][part], MAX_URL_BYTES).unwrap_or_default();
         Self {
             name: name.unwrap_or_default().chars().take(MAX_NAME_CHARS).collect(),
-            version: root["version"].as_f64().map_or(0, |version| version as u32),
+            version: number(&root["version"]).map_or(0, |version| version as u32),
             is_guest: root["hasConnectedWeb3"] != true,
             body_shape: urn(&avatar["bodyShape"]).unwrap_or_else(|| Self::DEFAULT_BODY.to_owned()),
             skin_color: color(&avatar["skin"]["color"]),
@@ -103,8 +103,9 @@ fn read_entry(entry: &RawValue) -> Result<(Option<Address>, Profile), ProfileErr
     let mut profile = Profile { raw: RawJson(Some(text.into())), ..Profile::from_object(&root) };
     // Services hold the profiles of wallets, many of which were deployed without this key.
     profile.is_guest &= unwrapped.is_none() || root["hasConnectedWeb3"] == false;
-    let owner =
-        ["ethAddress", "userId"].into_iter().find_map(|key| root[key].as_str()?.parse().ok());
+    let owner = ["ethAddress", "userId"]
+        .into_iter()
+        .find_map(|key| root[key].as_str()?.trim().parse().ok());
     Ok((owner, profile))
 }
 
@@ -122,6 +123,11 @@ fn syntax(error: serde_json::Error) -> ProfileError {
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
+}
+
+/// A number, with or without quotes.
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
 }
 
 fn text(value: &Value, max_bytes: usize) -> Option<String> {

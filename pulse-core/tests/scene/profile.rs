@@ -52,6 +52,14 @@ fn odd_fields_take_their_defaults_and_long_ones_are_bounded() {
 }
 
 #[test]
+fn a_version_in_quotes_and_an_address_with_spaces_are_understood() {
+    let typed =
+        json!({"name": "Ada", "version": "3", "ethAddress": format!(" {HOST} ")}).to_string();
+    let (owner, profile) = Profile::list_from_json(&typed).unwrap().next().unwrap().unwrap();
+    assert_eq!((owner, profile.version), (HOST, 3));
+}
+
+#[test]
 fn what_is_not_a_profile_is_refused() {
     assert_eq!(Profile::from_json("[]"), Err(ProfileError::Shape));
     assert_eq!(Profile::from_json(&" ".repeat(70_000)), Err(ProfileError::TooLong(70_000)));
