@@ -9,6 +9,7 @@ use pulse_core::{Address, ParseAddressError};
 use super::BanList;
 
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
+const SEPARATORS: [char; 3] = [',', ';', '\t'];
 /// Words by which a header names the column of wallets.
 const COLUMN_WORDS: [&str; 3] = ["wallet", "address", "account"];
 /// Further words by which a line above the list shows that it is a title.
@@ -28,6 +29,8 @@ enum Cause {
     NotAWallet(#[from] ParseAddressError),
     #[error("it is unclear whether to ban the wallet in column {0}; keep one column of wallets")]
     OtherColumn(usize),
+    #[error("a quote is not closed before the next wallet or the end")]
+    OpenQuote,
 }
 
 impl FromStr for BanList {
@@ -39,11 +42,15 @@ impl FromStr for BanList {
         let (mut wallets, mut columns) = (Vec::new(), Vec::new());
         // Text above the list is an error unless a header follows it.
         let mut unexplained = None;
-        for (text, line) in lines.zip(1..) {
+        let mut lines = lines.zip(1..);
+        while let Some((text, line)) = lines.next() {
             let cells = || cells(text.split_once('#').map_or(text, |(entry, _)| entry));
             let error = |cause| ParseBanListError { line, cause };
             if cells().all(str::is_empty) {
                 continue;
+            }
+            if ends_inside_a_cell(text) {
+                skip_rest_of_cell(lines.by_ref().map(|(text, _)| text)).map_err(error)?;
             }
             let has_wallet = cells().flat_map(str::split_whitespace).any(resembles_wallet);
             let is_header = !has_wallet && cells().any(names_wallets);
@@ -58,6 +65,22 @@ impl FromStr for BanList {
         }
         unexplained.map_or_else(|| Ok(wallets.into_iter().collect()), Err)
     }
+}
+
+/// Whether the line's last cell is a quoted remark that goes on in the next line.
+fn ends_inside_a_cell(line: &str) -> bool {
+    // Doubled quotes are part of the text.
+    line.replace("\"\"", "").rsplit_once('"').is_some_and(|(before, _)| {
+        before.ends_with(SEPARATORS)
+            && before.matches('"').count().is_multiple_of(2)
+            && !before.contains('#')
+    })
+}
+
+fn skip_rest_of_cell<'a>(lines: impl Iterator<Item = &'a str>) -> Result<(), Cause> {
+    let has_wallet = |line: &str| line.split(|c: char| !c.is_alphanumeric()).any(resembles_wallet);
+    let mut remarks = lines.take_while(|line| !has_wallet(line));
+    remarks.any(|line| line.matches('"').count() % 2 == 1).then_some(()).ok_or(Cause::OpenQuote)
 }
 
 /// Adds the wallets of a row that is not empty. `columns` says which the header gives to wallets.
@@ -96,7 +119,7 @@ fn cells(line: &str) -> impl Iterator<Item = &str> {
     let (has_pairs, mut is_quoted) = (line.matches('"').count().is_multiple_of(2), false);
     let ends_cell = move |c| {
         is_quoted ^= has_pairs && c == '"';
-        !is_quoted && matches!(c, ',' | ';' | '\t')
+        !is_quoted && SEPARATORS.contains(&c)
     };
     line.split(ends_cell).map(|cell| cell.trim().trim_matches(QUOTES).trim())
 }
@@ -151,6 +174,7 @@ mod tests {
             "sep=;\nExport of 1 May;;\n;;\nName;Wallet Address;Tx\nAnn;@a;0x1234\nBob;@b;",
             "Banned in May\n@a\n@b",
             "1,@a\n2,@b",
+            "@a,\"said \"\"boo\"\"\n\nand left\",May\n@b # see,\"this",
         ] {
             for end in ["\n", "\r\n", "\r"] {
                 assert_eq!(parse(&text.replace('\n', end)).as_ref(), Ok(&both), "{text}");
@@ -172,6 +196,8 @@ mod tests {
             ("bob\n@a", "line 1: \"bob\" is not"),
             ("wallet.eth\n@a", "line 1: \"wallet.eth\" is not"),
             ("wallet\nbob.eth\n@a", "line 2: \"bob.eth\" is not"),
+            ("@a,\"spam\n@b\"", "line 1: a quote is not closed"),
+            ("@a,\"spam\nbob", "line 1: a quote is not closed"),
             ("bob", "line 1: \"bob\" is not"),
             ("@a and @b", "line 1: \"and\" is not"),
             (&format!("{short}\nwallet\n@a"), "line 1: \"0x0"),
