@@ -4,6 +4,8 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use base64::Engine;
@@ -13,8 +15,10 @@ use pulse_core::identity::{Identity, SignedFetch};
 use pulse_core::text::Secret;
 use pulse_enet::clock::unix_time;
 use pulse_server::realm::{LiveKitServer, LocalRealm, RealmBuilder, RealmError, StatusRoutes};
+use pulse_server::swarm::{Layout, Swarm};
 use pulse_server::{BanList, Config, Server};
 use serde_json::{Value, json};
+use tracing::span;
 
 fn start(builder: RealmBuilder) -> LocalRealm {
     builder.bind("127.0.0.1:0".parse().unwrap()).unwrap()
@@ -270,4 +274,45 @@ fn private_chat_needs_livekit_and_a_signature() {
     let realm = start(LocalRealm::builder().livekit(server));
     assert_eq!(ask(&realm, &line, &[]).0, 401);
     assert!(ask(&realm, &line, &headers).1.contains("livekit:ws://127.0.0.1:7880?access_token="));
+}
+
+/// A log that holds up the first relay thread to write to it, until it is sent something.
+struct StuckLog(Mutex<Option<Receiver<()>>>);
+
+impl tracing::Subscriber for StuckLog {
+    fn enabled(&self, metadata: &tracing::Metadata<'_>) -> bool {
+        metadata.is_event() && metadata.target().starts_with("pulse_server::relay")
+    }
+
+    fn event(&self, _: &tracing::Event<'_>) {
+        let release = self.0.lock().unwrap().take();
+        release.map(|release| release.recv());
+    }
+
+    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
+        span::Id::from_u64(1)
+    }
+    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+    fn enter(&self, _: &span::Id) {}
+    fn exit(&self, _: &span::Id) {}
+}
+
+#[test]
+fn health_fails_while_one_thread_of_the_relay_is_stuck() {
+    let relay = Server::bind("127.0.0.1:0".parse().unwrap(), Config::new().threads(2)).unwrap();
+    let (release, released) = channel();
+    tracing::subscriber::set_global_default(StuckLog(Mutex::new(Some(released)))).unwrap();
+    let realm = start(LocalRealm::builder().status(StatusRoutes::new(relay.monitor())));
+    let realm_name = "main".parse().unwrap();
+    let mut bot = Swarm::new(relay.local_addr().into(), realm_name, Layout::Dense, 1).unwrap();
+    let mut becomes = |status, text: &str| {
+        (0..600).any(|_| {
+            bot.run_for(Duration::from_millis(100)).unwrap();
+            ask(&realm, "GET /health", &[]) == (status, text.into())
+        })
+    };
+    assert!(becomes(503, "a thread of the relay is stuck\n"));
+    release.send(()).unwrap();
+    assert!(becomes(200, "ok\n"));
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
@@ -19,6 +20,8 @@ use crate::Monitor;
 
 /// Health checks and scrapers are few, and each is answered at once.
 const MAX_CONNECTIONS: usize = 32;
+/// A thread of the relay that has not finished a turn for this long is stuck.
+const STUCK: Duration = Duration::from_secs(5);
 
 /// `/health` and `/metrics` for one [`Server`](crate::Server). [`bind`](Self::bind) serves them
 /// alone, and [`RealmBuilder::status`](super::RealmBuilder::status) beside a realm.
@@ -79,10 +82,17 @@ impl fmt::Debug for StatusRoutes {
 }
 
 async fn health(State(routes): State<StatusRoutes>) -> Response {
-    if routes.monitor.is_healthy() {
-        reply(200, TEXT, "ok\n".into())
+    let (status, text) = verdict(routes.monitor.is_healthy(), &routes.monitor.tick_ages());
+    reply(status, TEXT, text.into())
+}
+
+fn verdict(is_serving: bool, tick_ages: &[Duration]) -> (u16, &'static str) {
+    if !is_serving {
+        (503, "the relay is stopping\n")
+    } else if tick_ages.iter().any(|&age| age >= STUCK) {
+        (503, "a thread of the relay is stuck\n")
     } else {
-        reply(503, TEXT, "the relay is stopping\n".into())
+        (200, "ok\n")
     }
 }
 
