@@ -10,11 +10,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`Server`] is the relay on a UDP socket and a thread of its own. [`Relay`] is the same logic
+//! [`Server`] is the relay on a UDP port and threads of its own. [`Relay`] is the same logic
 //! without either: bytes in and bytes out, on any clock and any transport. [`swarm`] loads a
-//! server with bots.
+//! server with bots, and [`cluster`] joins the relays of many machines.
 
 mod bans;
+pub mod cluster;
 mod config;
 pub mod memory;
 mod metrics;

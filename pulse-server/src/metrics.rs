@@ -26,7 +26,7 @@ pub(crate) struct SocketStats {
 const ENET: &str = r#"{transport="enet"}"#;
 
 /// Writes one metric. By convention, a counter is one whose name ends in `_total`.
-fn family(
+pub(crate) fn family(
     f: &mut Formatter<'_>,
     name: &str,
     help: &str,

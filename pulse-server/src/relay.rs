@@ -15,7 +15,6 @@ mod bucket;
 mod client;
 mod codes;
 mod encoder;
-#[allow(dead_code)]
 mod feed;
 mod gameplay;
 mod handshake;
@@ -40,13 +39,10 @@ use std::time::Duration;
 use pulse_core::link::{Delivery, DisconnectCode};
 use pulse_core::{Instant, WallClock};
 
-#[allow(unused_imports)]
 pub(crate) use self::admission::SessionId;
 use self::avatar::Moment;
-#[allow(unused_imports)]
 pub(crate) use self::avatar::{AvatarRecord, EmoteRecord, Stamped};
 use self::client::{Clients, Role};
-#[allow(unused_imports)]
 pub(crate) use self::feed::{Change, Feed, RemoteError};
 pub use self::inspect::ClientInfo;
 use self::observer::Scratch;

@@ -145,7 +145,7 @@ impl Server {
         Ok(server)
     }
 
-    #[allow(dead_code)]
+    #[cfg(feature = "nats")]
     pub(crate) fn feed(&self) -> Feed {
         self.feed.clone()
     }

@@ -10,6 +10,9 @@ use crate::relay::admission::SessionId;
 use crate::relay::codes::Pose;
 use crate::relay::space::is_realm_name;
 
+/// The most that one record can add to a remote avatar's sequence number, besides its snapshots.
+const MAX_SKIP: u64 = 1 << 16;
+
 /// One snapshot of an avatar.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Stamped {
@@ -59,7 +62,7 @@ enum Event<'a> {
 }
 
 /// The versions, as its own relay counts them, that a remote avatar has been given. The copy here
-/// counts for itself, so that no record can make sequence numbers jump or go back.
+/// keeps in step with them, but no record can make its sequence numbers leap or go back.
 #[derive(Clone, Copy, Debug, Default)]
 pub(in crate::relay) struct Progress {
     latest: u64,
@@ -130,19 +133,29 @@ impl Avatar {
                 Event::Emote(_) | Event::EmoteStop(_) => &mut progress.emote,
             };
             if at.version > *known {
-                (*known, progress.latest) = (at.version, at.version);
+                *known = at.version;
+                self.skip_to(at.version, progress);
                 self.take_pose(at.tick, pose);
                 self.note(event);
             }
         }
         if record.latest.version > progress.latest {
-            progress.latest = record.latest.version;
+            self.skip_to(record.latest.version, progress);
             self.take_pose(record.latest.tick, checked.latest);
         }
         if record.emote.is_none() && self.playing().is_some() {
             self.take_pose(record.latest.tick, checked.latest);
             self.note(Event::EmoteStop(EmoteStopReason::Cancelled));
         }
+    }
+
+    /// Counts the snapshots before `version` that never arrived, as if they had changed nothing.
+    fn skip_to(&mut self, version: u64, progress: &mut Progress) {
+        let missed = version.saturating_sub(progress.latest).saturating_sub(1).min(MAX_SKIP);
+        let older = u8::try_from(missed).unwrap_or(u8::MAX);
+        self.ages = self.ages.map(|age| age.saturating_add(older));
+        self.latest.version += missed;
+        progress.latest = version;
     }
 
     /// Makes the latest snapshot that of `event`.
