@@ -10,6 +10,8 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
 use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::failure::Outcome;
 
@@ -25,10 +27,14 @@ static DROPPED: AtomicU64 = AtomicU64::new(0);
 /// Warnings by default; each `-v` adds a level.
 pub(crate) fn init(verbosity: u8) {
     let level = [Level::WARN, Level::INFO, Level::DEBUG].get(usize::from(verbosity)).copied();
+    // The NATS client logs every failed attempt. The cluster's driver says the same, but once.
+    let nats = if verbosity < 2 { LevelFilter::OFF } else { LevelFilter::DEBUG };
     tracing_subscriber::fmt()
         .with_max_level(level.unwrap_or(Level::TRACE))
         .with_writer(|| LogWriter)
         .log_internal_errors(false)
+        .finish()
+        .with(Targets::new().with_default(Level::TRACE).with_target("async_nats", nats))
         .init();
 }
 

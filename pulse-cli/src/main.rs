@@ -49,7 +49,7 @@ enum Command {
     /// Watch bots and your own avatar on an embedded server
     Demo(demo::Args),
     /// Run a relay, and with --http a local realm
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Join a server or realm as a headless client
     Join(join::Args),
     /// Fill a realm or load a server with walking bots
@@ -72,7 +72,7 @@ fn main() -> ExitCode {
     let output = Output { json: cli.json };
     let outcome = match cli.command {
         Command::Demo(args) => demo::run(args, output),
-        Command::Serve(args) => serve::run(args, output),
+        Command::Serve(args) => serve::run(*args, output),
         Command::Join(args) => join::run(args, output),
         Command::Swarm(args) => swarm::run(args, output),
         Command::Replay(args) => replay::run(args, output),

@@ -1,6 +1,7 @@
 //! `cargo xtask interop`: checks against programs that share no code with ours.
 
 mod livekit;
+pub(crate) mod nats;
 mod preview;
 mod protocol;
 mod rooms;
@@ -11,12 +12,13 @@ use anyhow::{Context, Result, ensure};
 
 type Check = (&'static str, fn() -> Result<()>);
 
-const CHECKS: [Check; 6] = [
+const CHECKS: [Check; 7] = [
     ("protocol", protocol::check),
     ("scene-sdk", scene_sdk::check),
     ("rooms", rooms::check),
     ("preview", preview::check),
     ("livekit", livekit::check),
+    ("nats", nats::check),
     ("ssh", ssh::check),
 ];
 

@@ -2,6 +2,7 @@
 
 mod bench;
 mod ci;
+mod cluster;
 mod codegen;
 mod interop;
 mod shell;
@@ -13,6 +14,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   ci [STEP...] [--skip STEP...]
                        Run every check that a change must pass, or some of them
   bench [--json]       Measure the headline figures; needs a quiet machine
+  cluster [RELAYS]     Run NATS and three relays, or this many, on loopback; needs nats-server
   codegen [--check]    Regenerate pulse-proto from its .proto files, or fail if it is out of date
   interop [CHECK...]   Check against third-party programs; needs npm, Go, Python and sshd";
 
@@ -22,6 +24,8 @@ fn main() -> ExitCode {
         ["ci", steps @ ..] => ci::run(steps),
         ["bench"] => bench::run(bench::Format::Table),
         ["bench", "--json"] => bench::run(bench::Format::TableThenJson),
+        ["cluster"] => cluster::run("3"),
+        ["cluster", relays] => cluster::run(relays),
         ["codegen"] => codegen::run(codegen::Mode::Write),
         ["codegen", "--check"] => codegen::run(codegen::Mode::Check),
         ["interop", names @ ..] => interop::run(names),

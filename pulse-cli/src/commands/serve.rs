@@ -1,5 +1,6 @@
 //! `pulse serve`.
 
+mod cluster;
 mod http;
 mod secret;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use clap::value_parser;
 use pulse_core::{Parcel, ParcelGrid};
+use pulse_server::cluster::{Nats, NatsMonitor};
 use pulse_server::{BanFile, Config, Server};
 
 use crate::failure::{Failure, Outcome};
@@ -21,7 +23,8 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 const EXAMPLES: &str = "Examples:
   pulse serve                         A relay on 127.0.0.1:7777
   pulse serve --http 8000             Also a realm at http://127.0.0.1:8000
-  pulse serve --bind '[::]:7777' --http '[::]:8000'     For other machines too";
+  pulse serve --bind '[::]:7777' --http '[::]:8000'     For other machines too
+  pulse serve --bind '[::]:7777' --nats nats://10.0.0.5    One relay of many";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -38,8 +41,13 @@ pub(crate) struct Args {
     /// The parcel grid, which clients must share [default: Genesis City]
     #[arg(long, value_name = "MIN_X,MIN_Z,MAX_X,MAX_Z", value_parser = parse_grid, allow_hyphen_values = true)]
     grid: Option<ParcelGrid>,
+    /// How many threads serve clients [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
+    threads: Option<u16>,
     #[command(flatten)]
     limits: Limits,
+    #[command(flatten)]
+    cluster: cluster::Cluster,
     #[command(flatten)]
     monitoring: http::Monitoring,
     #[command(flatten)]
@@ -49,9 +57,12 @@ pub(crate) struct Args {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Limits")]
 struct Limits {
-    /// Connections at once [default: 4080]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=Config::MAX_CLIENTS as i64))]
+    /// Signed-in clients, at most 32768 [default: 4080]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=Config::CLIENT_LIMIT as i64))]
     max_clients: Option<u16>,
+    /// The same, from one address [default: any number]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    max_clients_per_ip: Option<u16>,
     /// Connections that have not signed in yet [default: 512]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     max_pending: Option<u16>,
@@ -69,17 +80,23 @@ struct Limits {
 pub(crate) fn run(args: Args, output: Output) -> Outcome {
     let opened = args.ban_file.map(BanFile::open).transpose().map_err(Failure::input)?;
     let (mut ban_file, bans) = opened.unzip();
-    let bans = bans.unwrap_or_default();
-    let config = Config::new().grid(args.grid.unwrap_or_default()).bans(bans.clone());
+    let mut bans = bans.unwrap_or_default();
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let config = Config::new()
+        .grid(args.grid.unwrap_or_default())
+        .bans(bans.clone())
+        .threads(args.threads.map_or_else(cores, usize::from));
     stop::catch_signals()?;
     logging::never_block()?;
     http::raise_open_file_limit();
     let server = Server::bind(args.bind, args.limits.apply(config))
         .map_err(|error| Failure::job(format!("cannot listen on UDP {}: {error}", args.bind)))?;
-    let routes = args.monitoring.routes(&server, String::new)?;
+    let nats = args.cluster.join(&server)?;
+    let cluster = nats.as_ref().map(Nats::monitor);
+    let routes = args.monitoring.routes(&server, cluster.clone())?;
     let status = args.monitoring.monitor.map(|address| routes.clone().bind(address));
     let status = status.transpose().map_err(http::failure)?;
-    let realm = args.http.map(|address| args.realm.serve(address, &server, routes, bans));
+    let realm = args.http.map(|address| args.realm.serve(address, &server, routes, bans.clone()));
     let realm = realm.transpose()?;
 
     // A script may read the first line and close the pipe. That is no reason to stop serving.
@@ -95,22 +112,29 @@ pub(crate) fn run(args: Args, output: Output) -> Outcome {
     }
 
     let monitor = server.monitor();
-    while !stop::requested() && monitor.is_healthy() {
+    let has_failed = || nats.as_ref().is_some_and(|nats| !nats.is_running());
+    let mut realm_bans = bans.clone();
+    while !stop::requested() && monitor.is_healthy() && !has_failed() {
         std::thread::sleep(WATCH_INTERVAL);
         match ban_file.as_mut().and_then(BanFile::poll) {
-            Some(Ok(bans)) => {
+            Some(Ok(new)) => {
+                bans = new;
                 server.set_bans(bans.clone());
-                realm.iter().for_each(|realm| realm.set_bans(bans.clone()));
                 note(format_args!("read the ban file again; wallets banned: {}", bans.len()));
             }
             Some(Err(error)) => note(format_args!("warning: keeping the earlier bans: {error}")),
             None => {}
         }
+        let all = cluster.as_ref().map_or_else(|| bans.clone(), NatsMonitor::bans);
+        if std::mem::replace(&mut realm_bans, all) != realm_bans {
+            realm.iter().for_each(|realm| realm.set_bans(realm_bans.clone()));
+        }
     }
     stop::cause().inspect(|signal| note(format_args!("stopping on {signal}")));
     // Health checks must fail before clients are sent away.
     drop((realm, status));
-    server.stop().map_err(|error| Failure::job(format!("the relay failed: {error}")))
+    server.stop().map_err(|error| Failure::job(format!("the relay failed: {error}")))?;
+    if has_failed() { Err(Failure::job("the cluster's thread failed")) } else { Ok(()) }
 }
 
 impl Limits {
@@ -119,6 +143,8 @@ impl Limits {
             value.into_iter().fold(config, setter)
         }
         let config = set(config, self.max_clients.map(usize::from), Config::max_clients);
+        let config =
+            set(config, self.max_clients_per_ip.map(usize::from), Config::max_clients_per_ip);
         let config = set(config, self.max_pending.map(usize::from), Config::max_pending);
         let config =
             set(config, self.max_pending_per_ip.map(usize::from), Config::max_pending_per_ip);

@@ -4,6 +4,7 @@
 mod addresses;
 mod cave;
 mod clients;
+mod cluster;
 mod live;
 mod offline;
 mod operating;

@@ -124,7 +124,7 @@ fn a_log_that_nobody_reads_holds_up_neither_players_nor_bans() {
     // Each WebSocket that closes is logged.
     let upgrade = "GET /rooms/a HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\
                    Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
-    eventually("lines are dropped", || {
+    let are_lines_dropped = (0..40).any(|_| {
         for _ in 0..500 {
             let mut socket = TcpStream::connect(&server.http).unwrap();
             socket.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
@@ -133,6 +133,7 @@ fn a_log_that_nobody_reads_holds_up_neither_players_nor_bans() {
         }
         metric(&url, "log_lines_dropped_total") > 0.0
     });
+    assert!(are_lines_dropped);
     let mut player = Running::start(&["join", "--json", "--seconds", "30", &url]);
     player.wait_for("state", "established");
     let address = wallet_seen_by_another(&url);

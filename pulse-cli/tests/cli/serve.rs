@@ -77,3 +77,11 @@ fn a_port_in_use_fails_the_job() {
     let (status, message) = complaint(pulse(&["serve", "--bind", &server.udp]).output().unwrap());
     assert!(status == Some(1) && message.contains("cannot listen on UDP"), "{message}");
 }
+
+#[test]
+fn the_cap_per_address_holds_over_all_threads() {
+    let server = Serving::start(&["--threads", "3", "--max-clients-per-ip", "4"]);
+    let (status, report) = swarm(&server.udp, "9");
+    assert_eq!((status, &report["established"]), (Some(1), &4.into()));
+    assert!(report["last_error"].as_str().unwrap().contains("code 17"), "{report}");
+}

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 pub(crate) fn pulse(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pulse"));
-    for variable in ["PULSE_SERVER", "PULSE_REALM", "LIVEKIT_API_KEY", "LIVEKIT_API_SECRET"] {
+    let ours = ["PULSE_SERVER", "PULSE_REALM", "PULSE_NATS_URL", "PULSE_METRICS_TOKEN"];
+    for variable in ours.into_iter().chain(["LIVEKIT_API_KEY", "LIVEKIT_API_SECRET"]) {
         command.env_remove(variable);
     }
     command.args(args).stdin(Stdio::null());

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use pulse_core::link::Endpoint;
 use pulse_core::text::Secret;
+use pulse_server::cluster::NatsMonitor;
 use pulse_server::realm::{LiveKitServer, LocalRealm, ProfileStore, RealmError, StatusRoutes};
 use pulse_server::{BanList, Server};
 
@@ -59,17 +60,17 @@ pub(super) struct Realm {
 }
 
 impl Monitoring {
-    /// `more_metrics` are added to those of the relay and of the log.
+    /// The metrics are those of the relay, of the log and of any cluster.
     pub(super) fn routes(
         &self,
         server: &Server,
-        more_metrics: impl Fn() -> String + Send + Sync + 'static,
+        cluster: Option<NatsMonitor>,
     ) -> Outcome<StatusRoutes> {
         let routes = StatusRoutes::new(server.monitor()).more_metrics(move || {
             let (name, count) = ("dcl_pulse_log_lines_dropped_total", logging::dropped_lines());
             let help = "Log lines that stderr had no room for.";
             format!("# HELP {name} {help}\n# TYPE {name} counter\n{name} {count}\n")
-                + &more_metrics()
+                + &cluster.as_ref().map(|it| it.stats().to_string()).unwrap_or_default()
         });
         let from_file = self.metrics_token_file.as_deref().map(secret::read).transpose()?;
         match from_file.or(self.metrics_token.clone()) {
