@@ -99,9 +99,10 @@ impl Builder {
         self
     }
 
-    /// Joins LiveKit rooms through the official SDK, which adds voice. The SDK has its own TLS,
-    /// which [`trust_root`](Self::trust_root) does not reach. It turns on rustls's `ring` feature,
-    /// so a program that turns on `aws-lc-rs` too must install a default provider first.
+    /// Joins LiveKit rooms through the official SDK. [`RoomDriver::voice`] then returns `voice`,
+    /// which must serve no other driver. The SDK has its own TLS, which
+    /// [`trust_root`](Self::trust_root) does not reach. It turns on rustls's `ring` feature, so a
+    /// program that turns on `aws-lc-rs` too must install a default provider first.
     ///
     /// This backend is type-checked but has not been run.
     #[cfg(feature = "sdk")]

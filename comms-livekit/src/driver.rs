@@ -10,7 +10,7 @@ use pulse_core::{Client, Instant, UnixTime, WallClock};
 
 use crate::builder::{BuildError, Builder, Options};
 use crate::inbox::{Goal, Inbox, Origin, QueuedInput};
-use crate::media::Media;
+use crate::media::{Media, SocketVoice};
 use crate::queues::{self, DriverEnd, LEAVE_GRACE, TaskEnd};
 use crate::runtime::Runtime;
 use crate::timer_hold::TimerHold;
@@ -55,8 +55,22 @@ impl RoomDriver {
 
     pub(crate) fn assemble(runtime: Runtime, options: Arc<Options>, inbox: Arc<Inbox>) -> Self {
         let timer_hold = TimerHold::default();
-        let (connections, media) = (BTreeMap::new(), Media::new());
+        let media = match &options.backend {
+            room::Backend::Native => Media::new(),
+            #[cfg(feature = "sdk")]
+            room::Backend::Sdk(voice) => voice.media().clone(),
+        };
+        let connections = BTreeMap::new();
         Self { connections, next_serial: 0, inbox, media, options, runtime, timer_hold }
+    }
+
+    /// Switches voice chat on, and returns its controls. Until the first call, no audio is received.
+    ///
+    /// A driver that is used without a [`Client`] knows no distances and no realm. It hears
+    /// everyone, and speaks in every room.
+    #[cfg(feature = "voice")]
+    pub fn voice(&self) -> crate::Voice {
+        crate::Voice::of(self.media.clone())
     }
 
     /// Hands `client` what has arrived, runs its timers and starts on its commands. It never
@@ -98,6 +112,7 @@ impl RoomDriver {
     /// [`Client::poll_room_command`].
     pub fn transmit(&mut self, client: &mut Client) {
         self.run_commands(client);
+        self.media.follow(client, self.connections.iter().map(|(&id, open)| (id, open.serial)));
         self.inbox.wake_if_pending();
     }
 
@@ -184,13 +199,8 @@ impl RoomDriver {
         let (driver_end, task_end) = queues::pair(origin, &self.inbox);
         self.connections
             .insert(id, Connection { serial: origin.serial, driver_end: Some(driver_end) });
-        let kind = match command {
-            RoomCommand::JoinRoom { .. } => {
-                room::Kind::Players(self.media.open_room(origin.serial))
-            }
-            _ => room::Kind::Topics,
-        };
-        self.runtime.handle().spawn(serve(command, kind, self.options.clone(), task_end));
+        let (media, options) = (self.media.clone(), self.options.clone());
+        self.runtime.handle().spawn(serve(command, media, origin.serial, options, task_end));
     }
 
     fn fail(&mut self, origin: Origin, cause: String) {
@@ -201,7 +211,8 @@ impl RoomDriver {
 
 async fn serve(
     command: RoomCommand,
-    kind: room::Kind,
+    media: Media,
+    serial: u64,
     options: Arc<Options>,
     mut task_end: TaskEnd,
 ) {
@@ -223,11 +234,16 @@ async fn serve(
                 task_end.reporter.unless_closed(request).await
             }
             RoomCommand::OpenSocket { url, subprotocol } => {
-                socket::run(&options, &url, subprotocol, &mut task_end).await
+                let voice = SocketVoice::new(&media, serial, subprotocol);
+                socket::run(&options, &url, subprotocol, voice, &mut task_end).await
             }
             // Boxed, so that requests and sockets do not pay for the size of a room.
-            RoomCommand::JoinRoom { url, token } | RoomCommand::JoinTopicRoom { url, token } => {
+            RoomCommand::JoinRoom { url, token } => {
+                let kind = room::Kind::Players(media.open_room(serial));
                 Box::pin(room::run(&options, &url, token, kind, &mut task_end)).await
+            }
+            RoomCommand::JoinTopicRoom { url, token } => {
+                Box::pin(room::run(&options, &url, token, room::Kind::Topics, &mut task_end)).await
             }
             _ => None,
         }

@@ -26,6 +26,8 @@
 //! Without a [`Client`](pulse_core::Client), use [`RoomDriver::handle_command`] and
 //! [`RoomDriver::poll_input`]. An async application lends its runtime with [`Builder::runtime`] and
 //! awaits [`RoomDriver::ready`].
+//!
+//! With the `voice` feature, `RoomDriver::voice` adds voice chat to LiveKit rooms and ws-rooms.
 
 mod builder;
 mod driver;
@@ -39,10 +41,14 @@ mod runtime;
 mod socket;
 mod timer_hold;
 mod tls;
-#[cfg(feature = "sdk")]
+#[cfg(feature = "voice")]
 mod voice;
 
 pub use builder::{BuildError, Builder, ConnectionMode};
 pub use driver::RoomDriver;
+#[cfg(feature = "voice")]
+pub use media::Speaker;
 #[cfg(feature = "sdk")]
-pub use voice::{Voice, VoiceFrame};
+pub use voice::VoiceFrame;
+#[cfg(feature = "voice")]
+pub use voice::{Microphone, Mixer, SpeakerOutput, Voice, VoiceError};

@@ -3,9 +3,14 @@
 //! A connection holds a [`RoomMedia`]. It says who publishes audio, follows the [`Plan`], sends the
 //! microphone's frames and hands over the packets that arrive. It knows no codec, and nothing here
 //! passes through the room inputs or the client.
-#![allow(dead_code, unreachable_pub)]
+#![cfg_attr(not(feature = "voice"), allow(dead_code, unreachable_pub))]
 
+#[cfg(feature = "voice")]
+mod hearing;
+#[cfg_attr(not(feature = "voice"), path = "media/no_voice.rs")]
 mod hub;
+#[cfg(feature = "voice")]
+mod socket;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -17,6 +22,10 @@ use pulse_core::text::Escaped;
 use tokio::sync::{broadcast, watch};
 
 pub(crate) use self::hub::Media;
+#[cfg(not(feature = "voice"))]
+pub(crate) use self::hub::SocketVoice;
+#[cfg(feature = "voice")]
+pub(crate) use self::{hearing::MAX_HEARD, hub::MicrophoneStatus, socket::SocketVoice};
 
 /// Samples a second, of RTP timestamps and of all PCM that crosses this seam.
 pub(crate) const SAMPLE_RATE: u32 = 48_000;
@@ -34,6 +43,14 @@ pub enum Speaker {
 }
 
 impl Speaker {
+    /// The wallet, if this is a player.
+    pub fn address(&self) -> Option<Address> {
+        match self {
+            Self::Player(address) => Some(*address),
+            Self::Streamer(_) => None,
+        }
+    }
+
     /// The speaker with this LiveKit identity, or `None` if its audio is not for players.
     pub(crate) fn from_identity(identity: &str) -> Option<Self> {
         if identity.ends_with(STREAMER_SUFFIX) {
@@ -46,6 +63,12 @@ impl Speaker {
 impl From<Address> for Speaker {
     fn from(address: Address) -> Self {
         Self::Player(address)
+    }
+}
+
+impl From<&Self> for Speaker {
+    fn from(speaker: &Self) -> Self {
+        speaker.clone()
     }
 }
 
@@ -118,8 +141,8 @@ pub(crate) enum Payload<'a> {
 
 #[derive(Clone, Debug)]
 pub(crate) enum MediaEvent {
-    /// The plan changed.
-    Plan(Plan),
+    /// The [plan](RoomMedia::plan) changed.
+    Plan,
     /// Send this if the track is up, and drop it otherwise. It comes only under a live plan.
     Frame(OutgoingFrame),
 }
@@ -140,12 +163,12 @@ impl RoomMedia {
     }
 
     /// The next thing to act on. Cancelling it loses nothing. Frames that are not taken within
-    /// 160 ms are dropped.
+    /// 640 ms are dropped.
     pub(crate) async fn next(&mut self) -> MediaEvent {
         loop {
             tokio::select! {
                 biased;
-                Ok(()) = self.plan.changed() => return MediaEvent::Plan(self.plan()),
+                Ok(()) = self.plan.changed() => return MediaEvent::Plan,
                 frame = self.frames.recv() => {
                     if let Ok(frame) = frame
                         && self.plan.borrow().microphone == MicrophoneState::Live

@@ -16,6 +16,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use crate::builder::Options;
+use crate::media::SocketVoice;
 use crate::net::{self, Dialer, Duplex, NetError, Target};
 use crate::queues::TaskEnd;
 
@@ -32,6 +33,7 @@ pub(crate) async fn run(
     options: &Options,
     url: &str,
     subprotocol: &str,
+    voice: SocketVoice,
     task_end: &mut TaskEnd,
 ) -> Option<RoomInput> {
     let target = match Target::parse(url) {
@@ -43,7 +45,7 @@ pub(crate) async fn run(
     let opening = open(&options.dialer, &target, &resource, header, MAX_MESSAGE_BYTES);
     let error = match task_end.reporter.unless_closed(net::within(options.timeout, opening)).await?
     {
-        Ok((socket, _)) => relay(socket, task_end).await.err()?,
+        Ok((socket, _)) => relay(socket, voice, task_end).await.err()?,
         Err(error) => error,
     };
     Some(RoomInput::Failed(target.blame(error)))
@@ -93,15 +95,22 @@ pub(crate) async fn close(socket: &mut Socket) {
     }
 }
 
-async fn relay(mut socket: Socket, task_end: &mut TaskEnd) -> Result<(), NetError> {
+async fn relay(
+    mut socket: Socket,
+    voice: SocketVoice,
+    task_end: &mut TaskEnd,
+) -> Result<(), NetError> {
     let TaskEnd { commands, reporter } = task_end;
     reporter.report_when_room(RoomInput::Opened).await;
     // The two directions run side by side, so that a stall in one does not hold up the other.
     let (mut sink, mut stream) = (&mut socket).split();
+    let (mut listener, mut speaker) = voice.split();
     let read = async {
         loop {
             let heard = tokio::time::timeout(SILENCE_LIMIT, receive(&mut stream)).await;
-            if let Some(frame) = heard.map_err(|_| NetError::Silent(SILENCE_LIMIT))?? {
+            if let Some(frame) = heard.map_err(|_| NetError::Silent(SILENCE_LIMIT))??
+                && !listener.takes(&frame)
+            {
                 reporter.report_when_room(RoomInput::Frame(frame)).await;
             }
             // Frames that are already buffered would otherwise never let another task run.
@@ -114,6 +123,7 @@ async fn relay(mut socket: Socket, task_end: &mut TaskEnd) -> Result<(), NetErro
         loop {
             tokio::select! {
                 _ = pings.tick() => sink.send(Message::Ping(Bytes::new())).await?,
+                frame = speaker.next() => sink.send(Message::Binary(frame)).await?,
                 queued = commands.recv() => {
                     let Some(queued) = queued else { return Ok(()) };
                     let RoomCommand::SendFrame(frame) = queued.command else {
@@ -182,11 +192,14 @@ mod tests {
         let origin = Origin { id: ConnectionId::new(1), serial: 0 };
         let (_driver_end, mut task_end) = crate::queues::pair(origin, &Arc::new(Inbox::new(None)));
 
+        let voice = SocketVoice::new(&crate::media::Media::new(), 0, "");
         let start = Instant::now();
         let alive_for = Duration::from_secs(605);
         let answering = async { while receive(&mut server).await.is_ok() {} };
-        let (outcome, _) =
-            tokio::join!(relay(client, &mut task_end), tokio::time::timeout(alive_for, answering));
+        let (outcome, _) = tokio::join!(
+            relay(client, voice, &mut task_end),
+            tokio::time::timeout(alive_for, answering)
+        );
 
         assert!(matches!(outcome, Err(NetError::Silent(_))));
         assert_eq!(start.elapsed().as_secs(), 630);

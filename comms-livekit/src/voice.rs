@@ -1,110 +1,207 @@
 //! Voice: our microphone out, and each speaker's audio in.
 //!
-//! Audio has its own queues, which know no backend. It never passes through the room inputs.
+//! The audio thread holds a [`Microphone`], a [`Mixer`] or [`SpeakerOutput`]s, which reach the rest
+//! through wait-free queues and atomics alone. Packets are checked on the connections' thread,
+//! decoded on the audio thread as they fall due, and encoded on a thread of the microphone's.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+mod channel;
+pub(crate) mod codec;
+mod delay;
+#[cfg(feature = "sdk")]
+mod frames;
+mod microphone;
+mod output;
+mod packet;
+mod playout;
+mod resample;
+mod router;
+mod stretch;
+#[cfg(test)]
+mod tests;
 
-use pulse_core::Address;
-use tokio::sync::broadcast;
+use std::ops::RangeInclusive;
+use std::time::Instant;
+use std::{fmt, io};
 
-/// Half a second of twenty speakers, in frames of 10 ms.
-const MAX_HEARD_FRAMES: usize = 1000;
-const MAX_UNSENT_BUFFERS: usize = 32;
+use pulse_core::debug::Snapshot;
 
-/// The microphone and the speakers of every room of a driver built with
-/// [`Builder::sdk`](crate::Builder::sdk). Clones share them, so one can live on an audio thread.
+pub(crate) use self::channel::Activity;
+pub(crate) use self::codec::{FRAME, packet_samples};
+#[cfg(feature = "sdk")]
+pub use self::frames::VoiceFrame;
+pub use self::microphone::Microphone;
+pub(crate) use self::microphone::Timeline;
+pub use self::output::{Mixer, SpeakerOutput};
+pub(crate) use self::router::{Gains, Router};
+use crate::media::{self, Media, Speaker};
+
+const SAMPLE_RATES: RangeInclusive<u32> = 8_000..=192_000;
+const CHANNELS: RangeInclusive<u16> = 1..=32;
+const MAX_VOLUME: f32 = 4.0;
+
+/// The voice chat of one client: its controls, and the source of what the audio thread holds.
 ///
-/// Audio is mono, 16-bit, at [`SAMPLE_RATE`](Self::SAMPLE_RATE). Late audio is worth nothing, so
-/// when either direction falls behind, the oldest is dropped.
-#[derive(Clone, Debug)]
+/// Clones share everything, and none needs the client's lock. The methods take a short lock of
+/// their own, so call them from the game's thread and not from the audio thread.
+///
+/// We speak in the realm's room, and hear every room. A player whom the client has blocked or muted
+/// is not heard.
+#[derive(Clone)]
 pub struct Voice {
-    /// `None` withdraws the track.
-    microphone: broadcast::Sender<Option<Arc<[i16]>>>,
-    heard: Arc<Mutex<Heard>>,
+    media: Media,
+    #[cfg(feature = "sdk")]
+    spoken: std::sync::Arc<std::sync::Mutex<Option<Microphone>>>,
 }
 
-/// Ten milliseconds of one player's voice.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Why a microphone or an output could not be made.
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub struct VoiceFrame {
-    /// Who spoke, as the server stamped it.
-    pub speaker: Address,
-    /// The audio.
-    pub samples: Vec<i16>,
+pub enum VoiceError {
+    /// The sample rate is out of range.
+    #[error("a sample rate of {0} Hz is not between 8,000 and 192,000")]
+    SampleRate(u32),
+    /// The number of channels is out of range.
+    #[error("{0} channels are not between 1 and 32")]
+    Channels(u16),
+    /// The system refused a thread.
+    #[error("cannot start the thread that encodes the microphone: {0}")]
+    Thread(#[source] io::Error),
 }
 
-#[derive(Debug, Default)]
-struct Heard {
-    frames: VecDeque<VoiceFrame>,
-    /// The sink that has each speaker, who would sound twice if we shared two rooms.
-    claims: BTreeMap<Address, Weak<()>>,
+/// A device's sample rate and channels, both within range.
+#[derive(Clone, Copy, Debug)]
+struct Format {
+    sample_rate: u32,
+    channels: usize,
+}
+
+impl Format {
+    fn new(sample_rate: u32, channels: u16) -> Result<Self, VoiceError> {
+        if !SAMPLE_RATES.contains(&sample_rate) {
+            return Err(VoiceError::SampleRate(sample_rate));
+        }
+        if !CHANNELS.contains(&channels) {
+            return Err(VoiceError::Channels(channels));
+        }
+        Ok(Self { sample_rate, channels: channels.into() })
+    }
 }
 
 impl Voice {
-    /// Samples a second, in both directions.
-    pub const SAMPLE_RATE: u32 = 48_000;
+    /// The rate at which voice travels. A device at this rate needs no resampling.
+    pub const SAMPLE_RATE: u32 = media::SAMPLE_RATE;
 
-    /// A silent microphone, and nobody heard yet.
-    pub fn new() -> Self {
-        Self { microphone: broadcast::Sender::new(MAX_UNSENT_BUFFERS), heard: Arc::default() }
-    }
-
-    /// Sends microphone audio to every open room. The first call publishes the track.
-    pub fn speak(&self, samples: &[i16]) {
-        _ = self.microphone.send(Some(samples.into()));
-    }
-
-    /// Withdraws the microphone track until the next [`speak`](Self::speak).
-    pub fn mute(&self) {
-        _ = self.microphone.send(None);
-    }
-
-    /// The next frame of any speaker.
-    pub fn poll_frame(&self) -> Option<VoiceFrame> {
-        self.heard().frames.pop_front()
-    }
-
-    /// What a room is to send from now on. `None` withdraws the track.
-    pub(crate) fn microphone(&self) -> broadcast::Receiver<Option<Arc<[i16]>>> {
-        self.microphone.subscribe()
-    }
-
-    /// Where one of a speaker's tracks delivers its audio.
-    pub(crate) fn sink(&self, speaker: Address) -> SpeakerSink {
-        SpeakerSink { voice: self.clone(), speaker, claim: Arc::new(()) }
-    }
-
-    fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Default for Voice {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-/// Takes one track's audio. Of a speaker's sinks, the first to deliver is heard until it is dropped.
-pub(crate) struct SpeakerSink {
-    voice: Voice,
-    speaker: Address,
-    claim: Arc<()>,
-}
-
-impl SpeakerSink {
-    pub(crate) fn push(&self, samples: Vec<i16>) {
-        let (mut heard, speaker) = (self.voice.heard(), self.speaker);
-        if heard.claims.get(&speaker).is_none_or(|claim| claim.strong_count() == 0) {
-            heard.claims.retain(|_, claim| claim.strong_count() > 0);
-            heard.claims.insert(speaker, Arc::downgrade(&self.claim));
+    /// Switches voice on.
+    pub(crate) fn of(media: Media) -> Self {
+        media.change(|settings| settings.is_on = true);
+        Self {
+            media,
+            #[cfg(feature = "sdk")]
+            spoken: std::sync::Arc::default(),
         }
-        if heard.claims[&speaker].as_ptr() == Arc::as_ptr(&self.claim) {
-            if heard.frames.len() == MAX_HEARD_FRAMES {
-                heard.frames.pop_front();
-            }
-            heard.frames.push_back(VoiceFrame { speaker, samples });
-        }
+    }
+
+    #[cfg(any(feature = "sdk", test))]
+    pub(crate) fn media(&self) -> &Media {
+        &self.media
+    }
+
+    /// Publishes our microphone, for a device with this format. It takes the place of an earlier
+    /// one, whose samples are ignored from then on.
+    pub fn microphone(&self, sample_rate: u32, channels: u16) -> Result<Microphone, VoiceError> {
+        let format = Format::new(sample_rate, channels)?;
+        Microphone::start(&self.media, format).map_err(VoiceError::Thread)
+    }
+
+    /// An output with all players in it, each at their volume and [faded](Self::distance_gain) by
+    /// their distance. Streamers are not in it: give each an [`output`](Self::output).
+    pub fn mixer(&self, sample_rate: u32, channels: u16) -> Result<Mixer, VoiceError> {
+        let (mixer, inlet) = Mixer::new(Format::new(sample_rate, channels)?);
+        self.media.with_router(|router| router.add_mixer(inlet));
+        Ok(mixer)
+    }
+
+    /// An output with one speaker in it, at their volume and whatever their distance. It is silent
+    /// while they are not among the [`speakers`](Self::speakers), so it can last as long as their
+    /// avatar does.
+    pub fn output(
+        &self,
+        speaker: impl Into<Speaker>,
+        sample_rate: u32,
+        channels: u16,
+    ) -> Result<SpeakerOutput, VoiceError> {
+        let (speaker, format) = (speaker.into(), Format::new(sample_rate, channels)?);
+        let channel = self.media.with_router(|router| router.add_output(Instant::now(), speaker));
+        Ok(SpeakerOutput::new(channel, format))
+    }
+
+    /// Stops or resumes sending. The track stays, so that resuming is immediate.
+    pub fn set_muted(&self, is_muted: bool) {
+        self.media.change(|settings| settings.is_muted = is_muted);
+    }
+
+    /// Whether our microphone is muted.
+    pub fn is_muted(&self) -> bool {
+        self.media.read(|settings| settings.is_muted)
+    }
+
+    /// Whether our microphone is open, not muted and picking up speech.
+    pub fn is_transmitting(&self) -> bool {
+        !self.is_muted() && self.media.microphone_status().activity.is_speaking(Instant::now())
+    }
+
+    /// Everyone who can be heard now, speaking or not: at most the 64 nearest.
+    pub fn speakers(&self) -> Vec<Speaker> {
+        self.media.with_router(|router| router.heard().cloned().collect())
+    }
+
+    /// Whether a speaker who can be heard has made a sound in the last 300 ms.
+    pub fn is_speaking(&self, speaker: impl Into<Speaker>) -> bool {
+        let speaker = speaker.into();
+        self.media.with_router(|router| router.is_speaking(Instant::now(), &speaker))
+    }
+
+    /// Fills in who is speaking, for the debug panel.
+    pub fn mark_speaking(&self, snapshot: &mut Snapshot) {
+        snapshot.peers.iter_mut().for_each(|peer| peer.speaking = self.is_speaking(peer.address));
+    }
+
+    /// Sets a speaker's volume, from 0 to 4. The default is 1, which NaN restores.
+    pub fn set_volume(&self, speaker: impl Into<Speaker>, volume: f32) {
+        let speaker = speaker.into();
+        self.media.change(|settings| match volume {
+            _ if volume == 1.0 || volume.is_nan() => _ = settings.volumes.remove(&speaker),
+            _ => _ = settings.volumes.insert(speaker, volume.clamp(0.0, MAX_VOLUME)),
+        });
+    }
+
+    /// Stops or resumes hearing one speaker. Their audio is then not received at all.
+    pub fn set_speaker_muted(&self, speaker: impl Into<Speaker>, is_muted: bool) {
+        let speaker = speaker.into();
+        self.media.change(|settings| match is_muted {
+            true => _ = settings.muted.insert(speaker),
+            false => _ = settings.muted.remove(&speaker),
+        });
+    }
+
+    /// Sets the distance in metres at which players fall silent. The default is 16, as in the Unity
+    /// client. A player is received from 9/8 of it until they are beyond 11/8 of it.
+    ///
+    /// With [`f32::INFINITY`] all are heard at full volume, also those whose position is unknown.
+    /// With 0, or NaN, only streamers are heard.
+    pub fn set_range(&self, metres: f32) {
+        self.media.change(|settings| settings.range = metres.max(0.0));
+    }
+
+    /// The Unity client's curve, scaled to the [range](Self::set_range): by default 1 up to 3 m,
+    /// a half at 8 m and 0 from 16 m on.
+    pub fn distance_gain(&self, metres: f32) -> f32 {
+        self.media.read(|settings| settings.distance_gain(metres))
+    }
+}
+
+impl fmt::Debug for Voice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Voice").finish_non_exhaustive()
     }
 }

@@ -4,6 +4,7 @@ mod lines;
 mod player;
 mod report;
 mod view;
+mod voice;
 
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use pulse_client::{GameClient, clock};
 
 use self::player::{Company, Player};
 use self::report::Reporter;
+pub(crate) use self::voice::{VoiceArgs, VoiceJobs};
 use crate::client::StartupRetry;
 use crate::failure::Outcome;
 use crate::output::Output;
@@ -33,6 +35,7 @@ pub(crate) struct RunOptions {
     /// Whether `--json` prints events before the snapshot, and piped input is chat.
     pub(crate) is_scriptable: bool,
     pub(crate) pulse_choice: PulseChoice,
+    pub(crate) voice_jobs: VoiceJobs,
 }
 
 /// Which Pulse server may be dialled. The settings alone would fall back on the public one.
@@ -58,6 +61,8 @@ pub(crate) fn run(options: RunOptions, output: Output) -> Outcome {
     let (mut client, mut walker) = (options.client, Walker::new(now, options.spot));
     walker.advance(now, &mut client);
     let mut player = Player {
+        voice: client.voice(),
+        voice_jobs: options.voice_jobs,
         client: client.spawn()?,
         has_rooms: options.has_rooms,
         pulse_choice: options.pulse_choice,
@@ -70,15 +75,18 @@ pub(crate) fn run(options: RunOptions, output: Output) -> Outcome {
         has_connected: false,
         company: if options.is_scriptable { Company::NotOnPulse } else { Company::Settled },
     };
-    if output.is_interactive() {
-        view::run(&mut player, &options.plots, options.greeting)?;
+    let shown = if output.is_interactive() {
+        view::run(&mut player, &options.plots, options.greeting)
     } else {
         options.greeting.into_iter().for_each(crate::output::note);
-        lines::run(&mut player, output, options.is_scriptable)?;
-    }
+        lines::run(&mut player, output, options.is_scriptable)
+    };
+    let mut snapshot = player.client.lock().snapshot(clock::now());
+    player.voice.mark_speaking(&mut snapshot);
+    let voice_outcome = std::mem::take(&mut player.voice_jobs).finish();
+    shown?;
 
-    let snapshot = player.client.lock().snapshot(clock::now());
     let panel: Vec<_> = snapshot.panel().iter().map(ToString::to_string).collect();
     output.emit(&snapshot, panel.join("\n"))?;
-    player.verdict(&snapshot)
+    voice_outcome.and(player.verdict(&snapshot))
 }

@@ -75,6 +75,15 @@ impl GameClient {
         now
     }
 
+    /// Switches voice chat on, and returns its controls. Until the first call, no audio is received.
+    ///
+    /// The controls and what they make work without the client. So take them before
+    /// [`spawn`](Self::spawn), and they serve the threaded client too.
+    #[cfg(feature = "voice")]
+    pub fn voice(&self) -> crate::Voice {
+        self.rooms.voice()
+    }
+
     /// When to poll again even if nothing arrives.
     pub fn poll_timeout(&self) -> Option<Instant> {
         if self.rooms.has_input() { Some(Instant::START) } else { self.pulse.poll_timeout() }

@@ -31,6 +31,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `rooms` (default) | Realm URLs, chat, profiles and scene messages, on one tokio thread for the process |
+//! | `voice` | Voice chat: `GameClient::voice`, with Opus and a jitter buffer |
 
 mod builder;
 mod client;
@@ -49,6 +50,10 @@ pub use comms_livekit::{
 };
 pub use pulse_core::{Instant, UnixTime, WallClock};
 pub use pulse_enet::{BackgroundClient, ClientGuard, Transport, clock};
+
+// Voice.
+#[cfg(feature = "voice")]
+pub use comms_livekit::{Microphone, Mixer, Speaker, SpeakerOutput, Voice, VoiceError};
 
 // The client, its realm and its settings.
 pub use pulse_core::rooms::{Adapter, AdapterError, Gatekeeper, ProfileService, Realm, RealmInfo};

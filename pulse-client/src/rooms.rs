@@ -46,6 +46,11 @@ impl RoomSide {
         self.driver.transmit(client);
     }
 
+    #[cfg(feature = "voice")]
+    pub(crate) fn voice(&self) -> crate::Voice {
+        self.driver.voice()
+    }
+
     pub(crate) fn has_input(&self) -> bool {
         self.driver.has_input()
     }

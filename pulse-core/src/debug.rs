@@ -80,6 +80,9 @@ pub struct PeerSnapshot {
     pub position: Option<[f32; 3]>,
     /// The id of the emote that is playing.
     pub emote: Option<String>,
+    /// Whether the peer is heard speaking. Audio does not pass through the client, so this is
+    /// `false` until the driver's `Voice::mark_speaking` has seen the snapshot.
+    pub speaking: bool,
 }
 
 impl Snapshot {
@@ -92,6 +95,7 @@ impl Snapshot {
             rooms: peer.rooms(),
             position: peer.state().map(|state| state.position),
             emote: peer.emote().map(|emote| emote.id().to_owned()),
+            speaking: false,
         });
         Self {
             address: client.address(),

@@ -48,6 +48,7 @@ mod services;
 mod status;
 mod transport;
 mod url;
+pub mod ws_voice;
 
 use std::mem::replace;
 

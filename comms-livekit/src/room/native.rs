@@ -179,7 +179,7 @@ impl Room<'_> {
 
     fn handle_media(&mut self, event: MediaEvent) {
         match (event, &mut self.peers[0]) {
-            (MediaEvent::Plan(_), _) => self.voices.follow_plan(now(), &mut self.machine),
+            (MediaEvent::Plan, _) => self.voices.follow_plan(now(), &mut self.machine),
             (MediaEvent::Frame(frame), Some(publisher)) if self.machine.is_microphone_live() => {
                 publisher.write_audio(now(), &frame);
             }

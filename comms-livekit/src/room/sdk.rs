@@ -124,8 +124,8 @@ async fn receive(
             event = media.next() => {
                 match event {
                     MediaEvent::Frame(frame) => microphone.send(frame.pcm),
-                    MediaEvent::Plan(plan) => {
-                        microphone.set_state(plan.microphone);
+                    MediaEvent::Plan => {
+                        microphone.set_state(media.plan().microphone);
                         listeners.subscribe(room, &media);
                     }
                 }

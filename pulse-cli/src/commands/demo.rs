@@ -31,6 +31,7 @@ pub(crate) fn run(args: Args, output: Output) -> Outcome {
         greeting: Some(format!("From another terminal: {}", world.join_command())),
         is_scriptable: false,
         pulse_choice: PulseChoice::Named,
+        voice_jobs: live::VoiceJobs::default(),
     };
     live::run(options, output)
 }

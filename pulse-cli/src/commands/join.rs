@@ -17,7 +17,7 @@ use pulse_core::settings::parse_parcel;
 use self::target::Target;
 use super::settings::SettingsArgs;
 use crate::failure::{Failure, Outcome};
-use crate::live::{self, PulseChoice, RunOptions};
+use crate::live::{self, PulseChoice, RunOptions, VoiceArgs};
 use crate::output::{self, Output};
 use crate::world::Plot;
 use crate::{address, client, stop};
@@ -26,7 +26,8 @@ const EXAMPLES: &str = "Examples:
   pulse join http://127.0.0.1:8000    A realm: its rooms and its Pulse server
   pulse join 127.0.0.1:7777           Pulse alone, in realm \"main\"
   pulse join http://127.0.0.1:8000 --scene plaza --seconds 5 --json
-  echo hello | pulse join http://127.0.0.1:8000 --name Ada --seconds 3";
+  echo hello | pulse join http://127.0.0.1:8000 --name Ada --seconds 3
+  pulse join http://127.0.0.1:8000 --voice-in hello.wav --voice-out heard";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -68,6 +69,8 @@ pub(crate) struct Args {
     /// Stop after this long [default: when you quit]
     #[arg(long, value_parser = live::seconds)]
     seconds: Option<Duration>,
+    #[command(flatten)]
+    voice: VoiceArgs,
 }
 
 impl Args {
@@ -121,6 +124,10 @@ pub(crate) fn run(mut args: Args, output: Output) -> Outcome {
     if !args.say.is_empty() && !realm.has_rooms() {
         return Err(Failure::input("chat travels through rooms, so --say needs --realm URL"));
     }
+    if let Some(flag) = args.voice.first_flag().filter(|_| !realm.has_rooms()) {
+        let cause = format!("voice travels through rooms, so {flag} needs --realm URL");
+        return Err(Failure::input(cause));
+    }
     let parcel = args.position.or(link.position()).unwrap_or_default();
     if !ParcelGrid::default().contains(parcel) {
         let cause = format!(
@@ -163,6 +170,7 @@ pub(crate) fn run(mut args: Args, output: Output) -> Outcome {
         Vec::from_iter(args.scene.map(|id| Plot { id, south_west: parcel, north_east: parcel }));
     plots.iter().for_each(|plot| client.start_scene(now, &plot.id, plot.scope()));
     let has_rooms = realm.has_rooms();
+    let voice_jobs = args.voice.start(&client.voice())?;
     client.join(now, realm);
 
     // Last, so that bad usage leaves an earlier trace of that name as it was.
@@ -181,6 +189,7 @@ pub(crate) fn run(mut args: Args, output: Output) -> Outcome {
         greeting: None,
         is_scriptable: true,
         pulse_choice,
+        voice_jobs,
     };
     live::run(options, output)?;
     write_failure.get().map_or(Ok(()), |cause| Err(Failure::job(cause)))

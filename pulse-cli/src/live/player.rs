@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use pulse_client::{
     BackgroundClient, Client, ConnectionState, Instant, PulseState, RoomKind, Setting,
-    SettingSource, Snapshot, Switch, clock,
+    SettingSource, Snapshot, Switch, Voice, clock,
 };
 
-use super::PulseChoice;
 use super::report::{LogEntry, Reporter};
+use super::{PulseChoice, VoiceJobs};
 use crate::client::StartupRetry;
 use crate::failure::{Failure, Outcome};
 use crate::stop;
@@ -19,6 +19,8 @@ const ALONE_LIMIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Player {
     pub(super) client: BackgroundClient,
+    pub(super) voice: Voice,
+    pub(super) voice_jobs: VoiceJobs,
     pub(super) has_rooms: bool,
     pub(super) pulse_choice: PulseChoice,
     pub(super) walker: Walker,
@@ -61,14 +63,17 @@ impl Player {
         entries.extend(self.reporter.pulse_state(now, &client));
         // An island that opens later would miss a line sent through the scene room alone.
         if client.rooms().is_connected(RoomKind::Realm) {
+            self.voice_jobs.enter_room();
             for text in self.unsent_chat.drain(..) {
                 entries.push(self.reporter.own_chat(now, &text, client.send_chat(now, &text)));
             }
         }
+        entries.extend(self.voice_jobs.events().map(|event| self.reporter.voice(now, event)));
         entries.extend(self.company.hint(now, &client).map(|hint| LogEntry::hint(&hint)));
         self.has_connected |= is_connected(&client);
         let stays = self.outlives_session && client.session_end().is_some();
         let is_over = stop::requested()
+            || self.voice_jobs.has_failed()
             || self.ends.is_some_and(|end| end <= now)
             || self.has_given_up(&client) && entries.is_empty() && !stays;
         (!is_over).then_some(entries)

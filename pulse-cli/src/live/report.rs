@@ -8,6 +8,7 @@ use pulse_client::{
 };
 use serde_json::{Value, json};
 
+use super::voice::VoiceEvent;
 use crate::client::approval_hint;
 
 pub(super) struct LogEntry {
@@ -76,6 +77,22 @@ impl Reporter {
             ),
             Err(error) => self.problem(now, &format!("chat was not sent: {error}")),
         }
+    }
+
+    pub(super) fn voice(&self, now: Instant, event: VoiceEvent) -> LogEntry {
+        let (json, text) = match event {
+            VoiceEvent::Sent(path) => {
+                let file = path.to_string_lossy();
+                (json!({"event": "voice_sent", "file": file}), format!("finished speaking {file}"))
+            }
+            VoiceEvent::Recording(speaker, path) => {
+                let (file, id) = (path.to_string_lossy(), speaker.to_string());
+                let name = speaker.address().map_or_else(|| id.clone(), |it| self.name(it));
+                let json = json!({"event": "voice_recording", "speaker": id, "file": file});
+                (json, format!("recording {name} to {file}"))
+            }
+        };
+        self.stamp(now, (json, text, Tone::Plain))
     }
 
     pub(super) fn problem(&self, now: Instant, text: &str) -> LogEntry {

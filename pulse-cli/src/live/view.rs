@@ -67,7 +67,8 @@ impl<'a> View<'a> {
             let frame_end = clock::now() + FRAME;
             entries.into_iter().for_each(|entry| self.log.push(entry));
             // The client is copied out first, so a slow terminal cannot hold up the link.
-            let picture = draw::Picture::take(&player.client.lock(), clock::now());
+            let mut picture = draw::Picture::take(&player.client.lock(), clock::now());
+            player.voice.mark_speaking(&mut picture.snapshot);
             terminal.draw(|frame| draw::everything(frame, &self, &picture))?;
             while clock::now() < frame_end && event::poll(frame_end - clock::now())? {
                 if let Event::Key(key) = event::read()?

@@ -13,3 +13,4 @@ mod realm;
 mod replay;
 mod serve;
 mod support;
+mod voice;

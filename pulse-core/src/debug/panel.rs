@@ -87,7 +87,8 @@ impl Snapshot {
         lines.push(line(format!("Peers: {}", self.peers.len())));
         lines.extend(self.peers.iter().take(rows).map(|peer| {
             let name = if peer.name.is_empty() { String::new() } else { format!("{} ", peer.name) };
-            line(format!("  {name}{}  {}", peer.address.short(), peer.rooms))
+            let row = line(format!("  {name}{}  {}", peer.address.short(), peer.rooms));
+            if peer.speaking { row.toned(Tone::Good, "  speaking") } else { row }
         }));
         if self.peers.len() > rows {
             lines.push(banner(Tone::Muted, format!("  … +{} more", self.peers.len() - rows)));

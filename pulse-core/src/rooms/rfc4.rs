@@ -39,7 +39,7 @@ pub use social::{Chat, ChatReaction, ProfileResponse, Reaction};
 pub const MAX_PACKET_BYTES: usize = 60_000;
 
 /// Unity drops packets that carry any other version.
-const PROTOCOL_VERSION: u32 = 100;
+pub(super) const PROTOCOL_VERSION: u32 = 100;
 
 /// The content of one packet. All text in a received one was chosen by a peer.
 #[derive(Clone, Debug, PartialEq)]

@@ -8,6 +8,6 @@ mod ws_room;
 
 pub(super) use fetch::{Fetch, adapter_in, route_in};
 pub(super) use livekit::{JOIN_TIMEOUT, LiveKitRoom, RECONNECT_TIMEOUT};
-pub(super) use room::Room;
+pub(super) use room::{MAX_MEMBERS, Room};
 pub(super) use socket::{HandshakeCodec, Socket};
 pub(super) use ws_room::WsRoom;

@@ -318,3 +318,45 @@ pub struct ChatReaction {
     #[prost(string, tag = "3")]
     pub address: ::prost::alloc::string::String,
 }
+/// A piece of the sender's microphone. It travels as field 7 of a `Packet`, which leaves it out of
+/// `message` because audio is taken off before the rest is read.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Voice {
+    /// The audio.
+    #[prost(bytes = "bytes", tag = "1")]
+    pub encoded_samples: ::prost::bytes::Bytes,
+    /// The packet's place in the stream.
+    #[prost(uint32, tag = "2")]
+    pub index: u32,
+    /// The compression.
+    #[prost(enumeration = "voice::VoiceCodec", tag = "3")]
+    pub codec: i32,
+}
+/// Nested message and enum types in `Voice`.
+pub mod voice {
+    /// How `encoded_samples` is compressed.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+    #[repr(i32)]
+    pub enum VoiceCodec {
+        /// One Opus packet.
+        VcOpus = 0,
+    }
+    impl VoiceCodec {
+        /// String value of the enum field names used in the ProtoBuf definition.
+        ///
+        /// The values are not transformed in any way and thus are considered stable
+        /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+        pub fn as_str_name(&self) -> &'static str {
+            match self {
+                Self::VcOpus => "VC_OPUS",
+            }
+        }
+        /// Creates an enum from field names used in the ProtoBuf definition.
+        pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+            match value {
+                "VC_OPUS" => Some(Self::VcOpus),
+                _ => None,
+            }
+        }
+    }
+}
