@@ -48,6 +48,21 @@ fn an_observer_is_told_the_same_of_a_remote_avatar_as_of_a_local_one() {
 }
 
 #[test]
+fn a_teleport_keeps_the_same_fields_of_a_remote_avatar_as_of_a_local_one() {
+    let [local, remote] = [0, 1].map(|relay| {
+        let (mut cluster, observer, subject) = pair(relay, 0.0);
+        let mut state = at(2.0, 100.0);
+        (state.state_flags, state.head_yaw) = (PlayerAnimationFlags::PointingAt as u32, Some(9));
+        [state.point_at_x, state.point_at_y, state.point_at_z] = [Some(5); 3];
+        cluster.send(subject, input(state));
+        cluster.send(subject, teleport("main", at(9.0, 90.0)));
+        cluster.run(100);
+        cluster.seen(observer, 1).unwrap().state
+    });
+    assert_eq!((remote, remote.point_at_x), (local, Some(5)));
+}
+
+#[test]
 fn sequence_numbers_count_the_inputs_that_were_merged_or_lost_on_the_way() {
     let (mut cluster, observer, subject) = pair(1, 0.0);
     cluster.weather = Box::new(|_| None);

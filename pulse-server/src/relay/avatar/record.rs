@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pulse_proto::pulse::{EmoteStopReason, PlayerState};
+use pulse_proto::pulse::{EmoteStopReason, FlatDelta, PlayerAnimationFlags, PlayerState};
 use pulse_quant::ParcelGrid;
 
 use super::{Avatar, Details, Emote, MAX_EMOTE_ID, Snapshot};
@@ -74,7 +74,7 @@ impl<'a> CheckedRecord<'a> {
     pub(in crate::relay) fn new(record: &'a AvatarRecord, grid: &ParcelGrid) -> Option<Self> {
         let pose = |at: &Stamped| {
             let is_past = (1..=record.latest.version).contains(&at.version);
-            Pose::validate(Some(&at.state), grid).filter(|_| is_past)
+            validate(&at.state, grid).filter(|_| is_past)
         };
         let id_length = record.emote.as_ref().map_or(0, |emote| emote.id.len());
         (is_realm_name(&record.realm) && id_length <= MAX_EMOTE_ID).then_some(())?;
@@ -90,6 +90,15 @@ impl<'a> CheckedRecord<'a> {
         events.sort_by_key(|event| event.map(|(_, at, _)| at.version));
         Some(Self { record, latest: pose(&record.latest)?, events })
     }
+}
+
+/// Unlike a client's, a relay's state may have a point-at target without the flag: a teleport
+/// clears only the flag.
+fn validate(state: &PlayerState, grid: &ParcelGrid) -> Option<Pose> {
+    let state_flags = state.state_flags | PlayerAnimationFlags::PointingAt as u32;
+    let mut pose = Pose::validate(Some(&PlayerState { state_flags, ..*state }), grid)?;
+    pose.codes.values[FlatDelta::STATE_FLAGS] = state.state_flags;
+    Some(pose)
 }
 
 impl Avatar {
