@@ -1,5 +1,9 @@
 //! Profiles from a lambdas service that works, lags, fails or talks nonsense.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use pulse_core::profile::Profile;
 use pulse_core::rooms::io::RoomInput;
 use pulse_core::rooms::rfc4::{Message, ProfileResponse};
@@ -250,4 +254,51 @@ fn an_application_can_name_another_service_or_be_the_source_itself() {
     stage.run(seconds(1));
     assert_eq!(stage.name(me, other), Some("Deployed"));
     assert_eq!(stage.lambdas.requests[0].1, "https://registry.test/profiles");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 24, rng_seed: RngSeed::Fixed(11), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn once_the_service_works_every_peer_has_its_latest_profile_and_requests_stop(
+        steps in prop::collection::vec((0..8u8, 1..4u8, 0..4usize), 0..60),
+    ) {
+        let (mut stage, me) = in_catalyst();
+        let mut versions = BTreeMap::<Address, u32>::new();
+        for (kind, number, choice) in steps {
+            let wallet = Address::from_bytes([number; 20]);
+            match kind {
+                0..=2 => {
+                    let version = versions.entry(wallet).or_insert(1);
+                    *version += u32::from(kind == 0);
+                    stage.lambdas.deploy(wallet, &format!("v{version}"), *version);
+                    let bytes = Message::ProfileVersion(*version).encode().unwrap();
+                    stage.room_says(me, ISLAND, RoomInput::Data { sender: wallet.to_string(), bytes });
+                }
+                3 => stage.room_says(me, ISLAND, RoomInput::ParticipantLeft(wallet.to_string())),
+                4 => {
+                    let faults = [Fault::Silence, Fault::RateLimit(5), Fault::Answer(500, "")];
+                    stage.lambdas.fault = faults.get(choice).copied();
+                }
+                5 => {
+                    let source = if choice == 0 { ProfileSource::Application } else { ProfileSource::Realm };
+                    stage.act(me, |client, now| client.set_profile_source(now, source));
+                }
+                _ => stage.run(millis([20, 100, 600, 5000][choice])),
+            }
+        }
+        stage.lambdas.fault = None;
+        stage.act(me, |client, now| client.set_profile_source(now, ProfileSource::Realm));
+        stage.run(seconds(90));
+        for peer in stage.network.client(me).peers() {
+            prop_assert_eq!(peer.name(), format!("v{}", versions[&peer.address()]));
+        }
+        let is_distinct = |ids: &Vec<Address>| BTreeSet::from_iter(ids).len() == ids.len();
+        prop_assert!(stage.lambdas.requests.iter().all(|(_, _, ids)| is_distinct(ids)));
+        stage.lambdas.requests.clear();
+        stage.run(seconds(70));
+        prop_assert!(stage.lambdas.requests.is_empty());
+    }
 }
