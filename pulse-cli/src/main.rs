@@ -4,6 +4,7 @@ mod address;
 mod client;
 mod commands;
 mod failure;
+mod file_kind;
 mod live;
 mod logging;
 mod output;

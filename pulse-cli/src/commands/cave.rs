@@ -25,6 +25,7 @@ use lockstep::recording::Recorder;
 use lockstep::{Error, Limits};
 
 use crate::failure::{Failure, Outcome};
+use crate::file_kind::FileKind;
 use crate::live::seconds;
 use crate::output::Output;
 
@@ -106,7 +107,7 @@ impl NodeArgs {
 }
 
 fn load_layout(path: &Path) -> Outcome<Layout> {
-    Layout::load(path).map_err(|error| Failure::input(format!("{}: {error}", path.display())))
+    Layout::load(path).map_err(|error| FileKind::Layout.failure(path, error))
 }
 
 fn example_layout() -> Outcome<Layout> {

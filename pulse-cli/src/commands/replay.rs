@@ -9,7 +9,8 @@ use pulse_core::text::Escaped;
 use pulse_core::{Emote, Instant, ParcelGrid};
 use serde_json::{Value, json};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
+use crate::file_kind::FileKind;
 use crate::output::{self, Output};
 
 #[derive(Debug, clap::Args)]
@@ -19,9 +20,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, output: Output) -> Outcome {
-    let bad = |cause: &dyn std::fmt::Display| {
-        Failure::input(format!("{}: {cause}", args.trace.display()))
-    };
+    let bad = |cause: &dyn std::fmt::Display| FileKind::Trace.failure(&args.trace, cause);
     let mut trace = TraceReader::new(open(&args.trace).map_err(|error| bad(&error))?);
     let mut decoder = Decoder::new(ParcelGrid::default());
     let mut messages = 0;

@@ -8,7 +8,8 @@ use std::path::PathBuf;
 
 use pulse_core::text::Escaped;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
+use crate::file_kind::FileKind;
 use crate::output::Output;
 use stage::Stage;
 
@@ -35,13 +36,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, output: Output) -> Outcome {
-    let in_script = |cause| Failure::input(format!("{}: {cause}", args.script.display()));
+    let in_script = |cause| FileKind::SceneScript.failure(&args.script, cause);
     let steps = script::read(&args.script).map_err(in_script)?;
     if let Some(id) = args.hex.as_ref().filter(|id| !steps.iter().any(|step| step.starts(id))) {
         return Err(in_script(format!("no line starts a scene \"{}\"", Escaped(id))));
     }
 
-    let mut stage = Stage::default();
+    let mut stage = Stage::new(output.json && args.hex.is_none());
     for (index, step) in steps.iter().enumerate() {
         let report = stage.play(index + 1, step);
         match &args.hex {

@@ -80,3 +80,36 @@ fn settings_resolves_a_link_over_flags() {
     let (status, _, stderr) = finish(&["settings", "decentraland://open?pulse-server=host:0"]);
     assert!(status == Some(2) && stderr.contains("bad port \"0\""), "{stderr}");
 }
+
+#[test]
+fn scene_keeps_count_of_a_crowd_that_waits_enters_and_leaves() {
+    let wallet = |number: usize| format!("0x{:040x}", 0x1000 + number);
+    let arrival =
+        |number| json!({"player": wallet(number), "name": format!("P{number}"), "at": [8, 0, 8]});
+    let opening: String = EXAMPLE.split_inclusive('\n').take(2).collect();
+    let crowd: String = (0..16_000).map(|number| format!("{}\n", arrival(number))).collect();
+    let (status, text, _) = scene(format!("{opening}{crowd}{}", json!({"gone": wallet(0)})), &[]);
+    let last_step = text.rsplit_once("line 16003: P0 disconnects").expect("the last step").1;
+    assert_eq!(status, Some(0));
+    for remark in ["and 217 more", "enter: P224", "unseen: P225, because", "and 15767 more"] {
+        assert!(last_step.contains(remark), "{remark}: {last_step}");
+    }
+}
+
+#[test]
+fn a_file_given_to_the_wrong_command_is_sent_to_the_right_one() {
+    let readers: [(&[&str], &str); 4] = [
+        (&["replay"], "pulse-core/tests/vectors/pulse/walk.trace.jsonl"),
+        (&["scene"], "examples/plaza.scene.jsonl"),
+        (&["cave", "check"], "lockstep/tests/samples/layout-v1.toml"),
+        (&["cave", "replay"], "lockstep/tests/samples/recording-v1.rec"),
+    ];
+    for (right, file) in readers {
+        let path = format!("{}/../{file}", env!("CARGO_MANIFEST_DIR"));
+        for (wrong, _) in readers.iter().filter(|(command, _)| *command != right) {
+            let (status, _, stderr) = finish(&[wrong, &[path.as_str()][..]].concat());
+            let hint = format!("`pulse {}` reads it", right.join(" "));
+            assert!(status == Some(2) && stderr.contains(&hint), "{wrong:?} {file}: {stderr}");
+        }
+    }
+}

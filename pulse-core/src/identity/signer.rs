@@ -46,6 +46,12 @@ pub enum IdentityError {
     /// A later release wrote the file.
     #[error("format version {0} is newer than this program reads; upgrade it")]
     Version(u32),
+    /// There is no text at all.
+    #[error("it is empty, and holds no identity")]
+    Empty,
+    /// The `version` is not a whole number, with or without quotes.
+    #[error("\"version\" must be a whole number, such as 1")]
+    VersionType,
     /// The private key is not one.
     #[error("ephemeralIdentity.privateKey is not a secp256k1 key of 64 hex digits")]
     Key,
@@ -61,7 +67,7 @@ pub enum IdentityError {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Stored {
-    #[serde(default)]
+    #[serde(skip_deserializing)]
     version: u32,
     #[serde(default)]
     guest: bool,
@@ -114,11 +120,20 @@ impl Identity {
     /// Reads what [`Self::to_json`] wrote, or the `AuthIdentity` JSON of Decentraland's sign-in.
     pub fn from_json(json: &str) -> Result<Self, IdentityError> {
         let json = json.trim_start_matches('\u{feff}');
+        if json.trim().is_empty() {
+            return Err(IdentityError::Empty);
+        }
         // The version is read first, since a later format may have any shape.
         let loose: serde_json::Value = serde_json::from_str(json)
             .map_err(|e| IdentityError::Syntax { line: e.line(), column: e.column() })?;
-        if let Some(version) = loose["version"].as_u64().filter(|&v| v > FORMAT_VERSION.into()) {
-            return Err(IdentityError::Version(version.try_into().unwrap_or(u32::MAX)));
+        let version = match &loose["version"] {
+            serde_json::Value::Null => Some(0.0),
+            other => other.as_f64().or_else(|| other.as_str()?.trim().parse().ok()),
+        };
+        let version = version.filter(|version| *version >= 0.0 && version.fract() == 0.0);
+        let version = version.ok_or(IdentityError::VersionType)? as u32;
+        if version > FORMAT_VERSION {
+            return Err(IdentityError::Version(version));
         }
         let stored: Stored =
             serde_json::from_str(json).map_err(|e| IdentityError::Shape { line: e.line() })?;

@@ -132,3 +132,21 @@ fn a_bad_identity_is_named_without_showing_its_key() {
     let identity = Identity::from_json(STORED_V1).unwrap();
     assert!(!format!("{identity:?}").contains("2222"));
 }
+
+#[test]
+fn an_identity_opens_however_its_version_is_written_or_the_error_names_the_cause() {
+    use pulse_core::identity::IdentityError;
+    let stored = include_str!("../vectors/identity-v1.json");
+    let with = |version: &str| {
+        let text = stored.replace("\"version\": 1", &format!("\"version\": {version}"));
+        Identity::from_json(&text).map(|identity| identity.to_json())
+    };
+    for version in ["\"1\"", "1.0", "\" 1.0 \""] {
+        assert_eq!(with(version), Ok(with("1").unwrap()), "{version}");
+    }
+    assert_eq!(with("\"2\""), Err(IdentityError::Version(2)));
+    for version in ["\"one\"", "1.5", "-1", "[1]"] {
+        assert_eq!(with(version), Err(IdentityError::VersionType), "{version}");
+    }
+    assert_eq!(Identity::from_json("\u{feff} \r\n").err(), Some(IdentityError::Empty));
+}

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::show::{Setup, Show};
 use super::summary::hex;
 use crate::failure::{Failure, Outcome};
+use crate::file_kind::FileKind;
 use crate::output::{Output, note};
 
 #[derive(Debug, clap::Args)]
@@ -17,7 +18,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, output: Output) -> Outcome {
-    let unusable = |error: ReplayError| Failure::input(format!("{}: {error}", args.file.display()));
+    let unusable = |error: ReplayError| FileKind::Recording.failure(&args.file, error);
     let mut replay = Replay::open(&args.file).map_err(unusable)?;
     let start = replay.start();
     let first_frame = start.frame;

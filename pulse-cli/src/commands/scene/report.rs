@@ -7,7 +7,7 @@ use pulse_core::text::Escaped;
 use serde::Serialize;
 
 /// Longer lists of people are cut short on a terminal.
-const MOST_LISTED: usize = 8;
+pub(super) const MOST_LISTED: usize = 8;
 
 #[derive(Serialize)]
 pub(super) struct StepReport {
@@ -26,6 +26,9 @@ pub(super) struct SceneReport {
     pub(super) players: Vec<Person>,
     /// Those who stand in the scene unseen by it.
     pub(super) absent: Vec<Absentee>,
+    /// How many players and absentees there are, where the lists name only the first.
+    #[serde(skip)]
+    pub(super) counts: (usize, usize),
     pub(super) hex: String,
 }
 
@@ -71,7 +74,7 @@ impl fmt::Display for StepReport {
         };
         let width = self.scenes.iter().map(|scene| title(scene).chars().count()).max().unwrap_or(0);
         for scene in &self.scenes {
-            let players = listed(scene.players.iter().map(Person::label));
+            let players = listed(scene.players.iter().map(Person::label), scene.counts.0);
             let players = if players.is_empty() { "nobody".into() } else { players.join(", ") };
             write!(f, "\n    {:width$}  sees {}", title(scene), Escaped(&players))?;
             let events = scene
@@ -81,7 +84,9 @@ impl fmt::Display for StepReport {
             let absent = scene.absent.iter().map(|Absentee { person, reason }| {
                 format!("unseen: {}, because {reason}", person.label())
             });
-            for remark in listed(events).into_iter().chain(listed(absent)) {
+            for remark in
+                listed(events, scene.events.len()).into_iter().chain(listed(absent, scene.counts.1))
+            {
                 write!(f, "\n    {:width$}  {}", "", Escaped(&remark))?;
             }
         }
@@ -89,7 +94,7 @@ impl fmt::Display for StepReport {
     }
 }
 
-fn listed(items: impl ExactSizeIterator<Item = String>) -> Vec<String> {
-    let rest = items.len().saturating_sub(MOST_LISTED);
+fn listed(items: impl Iterator<Item = String>, count: usize) -> Vec<String> {
+    let rest = count.saturating_sub(MOST_LISTED);
     items.take(MOST_LISTED).chain((rest > 0).then(|| format!("and {rest} more"))).collect()
 }

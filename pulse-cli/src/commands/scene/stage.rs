@@ -1,12 +1,12 @@
 //! Playing a script's steps on the real visibility machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pulse_core::Address;
 use pulse_core::profile::Profile;
 use pulse_core::scene::{Presence, SceneEvent, Scenes};
 
-use super::report::{Absentee, Event, Person, SceneReport, StepReport};
+use super::report::{Absentee, Event, MOST_LISTED, Person, SceneReport, StepReport};
 use super::script::{Action, Step, Update};
 
 /// What the script has said of someone so far.
@@ -24,12 +24,25 @@ pub(super) struct Stage {
     running: Vec<String>,
     host: Option<Address>,
     actors: BTreeMap<Address, Actor>,
+    /// Who stands in each scene unseen by it. A step then costs what it changes, not the whole cast.
+    unseen: BTreeMap<String, BTreeSet<Address>>,
+    /// How many people of each list a report names.
+    most_listed: usize,
 }
 
 impl Stage {
+    pub(super) fn new(lists_everyone: bool) -> Self {
+        Self {
+            most_listed: if lists_everyone { usize::MAX } else { MOST_LISTED },
+            ..Self::default()
+        }
+    }
+
     pub(super) fn play(&mut self, number: usize, step: &Step) -> StepReport {
+        let host_before = self.host;
         let action = self.perform(&step.action);
         let events: Vec<_> = std::iter::from_fn(|| self.scenes.poll_event()).collect();
+        self.update_unseen(&step.action, &events, self.host != host_before);
         let scenes = (self.running.clone().into_iter())
             .map(|id| self.report_on(id, &events, step.hold))
             .collect();
@@ -38,6 +51,35 @@ impl Stage {
         }
         let current = self.scenes.current().map(|scene| scene.id.to_owned());
         StepReport { step: number, line: step.line, action, current, scenes }
+    }
+
+    fn update_unseen(&mut self, action: &Action, events: &[SceneEvent], is_new_host: bool) {
+        let mut affects_all = is_new_host || matches!(action, Action::Start(..) | Action::Stop(_));
+        let mut affected = Vec::new();
+        if let Action::Player(address, _) | Action::Gone(address) = action {
+            affected.push(*address);
+        }
+        for event in events {
+            match event {
+                SceneEvent::Entered { address, .. } => affected.push(*address),
+                SceneEvent::CurrentChanged { .. } => affects_all = true,
+                _ => {}
+            }
+        }
+        if affects_all {
+            self.unseen = self.running.iter().map(|id| (id.clone(), BTreeSet::new())).collect();
+            affected = self.actors.keys().copied().collect();
+        }
+        for (id, unseen) in &mut self.unseen {
+            for &address in &affected {
+                match self.scenes.presence(id, address) {
+                    Presence::NotCurrent | Presence::NoProfile | Presence::Waiting => {
+                        unseen.insert(address)
+                    }
+                    _ => unseen.remove(&address),
+                };
+            }
+        }
     }
 
     /// Returns what happened, in words.
@@ -133,14 +175,21 @@ impl Stage {
             (*scene == id).then(|| Event { kind, person: self.person(*address) })
         });
         let present = self.host.into_iter().chain(self.scenes.players(&id).map(|seen| seen.0));
-        let absent = self.actors.keys().filter_map(|&address| {
-            let presence = self.scenes.presence(&id, address);
-            matches!(presence, Presence::NotCurrent | Presence::NoProfile | Presence::Waiting)
-                .then(|| Absentee { person: self.person(address), reason: presence.to_string() })
+        let unseen = &self.unseen[&id];
+        let absent = unseen.iter().take(self.most_listed).map(|&address| Absentee {
+            person: self.person(address),
+            reason: self.scenes.presence(&id, address).to_string(),
         });
-        let (events, absent) = (events.collect(), absent.collect());
-        let players = present.map(|address| self.person(address)).collect();
-        SceneReport { id, events, players, absent, hex: hex::encode(batch) }
+        let present: Vec<_> = present.collect();
+        let players = present.iter().take(self.most_listed).map(|&address| self.person(address));
+        SceneReport {
+            events: events.collect(),
+            players: players.collect(),
+            absent: absent.collect(),
+            counts: (present.len(), unseen.len()),
+            hex: hex::encode(batch),
+            id,
+        }
     }
 
     fn person(&self, address: Address) -> Person {
