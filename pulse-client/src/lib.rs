@@ -116,4 +116,6 @@ pub use pulse_core;
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/client.md")]
 #[doc = include_str!("../../docs/integrating.md")]
+#[doc = include_str!("../../docs/rooms.md")]
+#[doc = include_str!("../../docs/transports.md")]
 struct Guides;
