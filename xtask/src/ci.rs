@@ -93,8 +93,11 @@ fn each_feature_alone() -> Result<()> {
     shell::run(&mut command("cargo test --package pulse-client --no-default-features --tests"))
 }
 
-/// The projects outside the workspace, which borrow its build folder.
+/// The engines' examples and the fuzz targets. Those outside the workspace borrow its build folder.
 fn standalone() -> Result<()> {
+    clippy(command(
+        "cargo clippy --workspace --all-targets --features pulse-godot-example/engine",
+    ))?;
     for folder in projects(&["examples/bevy", "fuzz"]) {
         let mut cargo = command("cargo clippy --all-targets --target-dir");
         cargo.arg(workspace::target_folder()?).current_dir(folder);
@@ -122,7 +125,8 @@ fn package() -> Result<()> {
     for workspace::Member { name, loose_dependencies: loose, .. } in workspace::published()? {
         ensure!(loose.is_empty(), "{name} must ask for an exact version of {}", loose.join(", "));
     }
-    shell::run(&mut command("cargo package --workspace --exclude xtask --allow-dirty --no-verify"))
+    let packages = workspace::published()?.into_iter().map(|it| format!("--package={}", it.name));
+    shell::run(command("cargo package --allow-dirty --no-verify").args(packages))
 }
 
 fn clippy(mut cargo: Command) -> Result<()> {
