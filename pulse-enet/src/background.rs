@@ -81,7 +81,7 @@ impl BackgroundClient {
 
     /// Borrows the client. The thread waits meanwhile, so do not hold it across a frame.
     pub fn lock(&self) -> ClientGuard<'_> {
-        ClientGuard { client: self.shared.lock(), waker: &self.waker }
+        ClientGuard { client: self.shared.lock(), waker: &self.waker, may_have_changed: false }
     }
 }
 
@@ -101,6 +101,8 @@ impl Drop for BackgroundClient {
 pub struct ClientGuard<'a> {
     client: MutexGuard<'a, dyn Polled>,
     waker: &'a Waker,
+    /// Reading gives the thread nothing to do, so it is left asleep.
+    may_have_changed: bool,
 }
 
 impl Deref for ClientGuard<'_> {
@@ -113,12 +115,15 @@ impl Deref for ClientGuard<'_> {
 
 impl DerefMut for ClientGuard<'_> {
     fn deref_mut(&mut self) -> &mut Client {
+        self.may_have_changed = true;
         &mut self.client
     }
 }
 
 impl Drop for ClientGuard<'_> {
     fn drop(&mut self) {
-        self.waker.wake();
+        if self.may_have_changed {
+            self.waker.wake();
+        }
     }
 }
