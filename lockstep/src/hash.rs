@@ -19,6 +19,11 @@ impl StateHasher {
         Self(0xcbf2_9ce4_8422_2325)
     }
 
+    /// Goes on from what another hasher [finished](Self::finish) with.
+    pub const fn resume(hash: u64) -> Self {
+        Self(hash)
+    }
+
     /// Adds bytes, without their length.
     pub fn bytes(self, bytes: &[u8]) -> Self {
         let mix = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);

@@ -30,6 +30,7 @@
 //! ```
 
 pub(crate) mod file;
+mod network;
 mod placement;
 mod table;
 mod window;
@@ -40,6 +41,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::str::FromStr;
 
+pub use network::listening_ip;
 pub use placement::TrackerPlacement;
 use pulse_core::text::Escaped;
 pub use window::{Viewport, Window};

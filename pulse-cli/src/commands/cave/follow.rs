@@ -4,13 +4,13 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use lockstep::layout::Layout;
+use lockstep::layout::{Layout, listening_ip};
 use lockstep::{Error, Event, Follower, FollowerConfig, Refusal, StopReason};
 use serde_json::json;
 
 use super::lead::Stage;
 use super::show::{Setup, Show};
-use super::{BUILD_ID, NodeArgs, node, picture, summary, track};
+use super::{BUILD_ID, NodeArgs, picture, summary, track};
 use crate::address;
 use crate::failure::{Failure, Outcome};
 use crate::output::{Output, note};
@@ -120,7 +120,7 @@ fn connect(args: &Args, layout: Option<&Layout>) -> Outcome<Follower> {
         config = config.with_secret(secret);
     }
     let is_standby = layout.and_then(Layout::standby) == Some(&args.node);
-    let free_port = is_standby.then(|| SocketAddr::new(node::listening_ip(&args.leader), 0));
+    let free_port = is_standby.then(|| SocketAddr::new(listening_ip(&args.leader), 0));
     if let Some(address) = args.standby_bind.or(free_port) {
         config = config.with_standby_address(address);
     }

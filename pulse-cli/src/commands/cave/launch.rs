@@ -17,7 +17,7 @@ use lockstep::layout::Layout;
 use process::{Line, Process};
 use script::{Assignment, Message};
 
-use super::{SECRET_VARIABLE, node};
+use super::SECRET_VARIABLE;
 use crate::failure::{Failure, Outcome};
 use crate::output::Output;
 use crate::stop;
@@ -102,8 +102,7 @@ fn assign(args: &Args, layout: &Layout) -> Outcome<Vec<Assignment>> {
         ));
     }
     let port = args.port.unwrap_or(layout.leader_port());
-    let leader =
-        if args.local { format!("127.0.0.1:{port}") } else { node::leader_address(layout, port) };
+    let leader = if args.local { format!("127.0.0.1:{port}") } else { layout.leader_address(port) };
     let path = std::path::absolute(&args.layout)?.to_string_lossy().into_owned();
     let assign = |(node, host): (&str, Option<&str>)| Assignment {
         node: node.to_owned(),

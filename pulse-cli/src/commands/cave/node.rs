@@ -1,11 +1,10 @@
 //! `pulse cave node`: one command for every machine of a rig.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use lockstep::LEADER_NAME;
-use lockstep::layout::Layout;
+use lockstep::layout::listening_ip;
 
 use super::lead::{PlanArgs, ShowArgs};
 use super::{LAYOUT_VARIABLE, LEADER_VARIABLE, NODE_VARIABLE, NodeArgs, follow, lead};
@@ -41,7 +40,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, output: Output) -> Outcome {
     let Args { layout: path, node, leader, png, plan, show, common } = args;
     let layout = super::load_layout(&path)?;
-    let leader = leader.unwrap_or_else(|| leader_address(&layout, layout.leader_port()));
+    let leader = leader.unwrap_or_else(|| layout.leader_address(layout.leader_port()));
     let layout = Some(path);
     if node != LEADER_NAME {
         let (connect_timeout, standby_bind, diverge_at) = (CONNECT_TIMEOUT, None, None);
@@ -61,23 +60,4 @@ pub(super) fn run(args: Args, output: Output) -> Outcome {
     let port = port.ok_or_else(|| Failure::input(format!("\"{leader}\" is not HOST:PORT")))?;
     let bind = std::net::SocketAddr::new(listening_ip(&leader), port).to_string();
     lead::run(lead::Args { bind, followers: None, layout, png, plan, show, node: common }, output)
-}
-
-pub(super) fn leader_address(layout: &Layout, port: u16) -> String {
-    match layout.leader_host().filter(|&host| host != "localhost").unwrap_or("127.0.0.1") {
-        ipv6 if ipv6.contains(':') => format!("[{ipv6}]:{port}"),
-        host => format!("{host}:{port}"),
-    }
-}
-
-/// Where to listen in a cluster whose leader is at `leader`: on loopback if it says so, and
-/// otherwise everywhere. A name is not resolved, since a machine's own often gives loopback.
-pub(super) fn listening_ip(leader: &str) -> IpAddr {
-    let host = leader.rsplit_once(':').map_or(leader, |(host, _)| host).trim_matches(['[', ']']);
-    match host.parse::<IpAddr>() {
-        Ok(ip) if ip.is_loopback() => ip,
-        Ok(IpAddr::V6(_)) => [0u16; 8].into(),
-        _ if host.eq_ignore_ascii_case("localhost") => [127, 0, 0, 1].into(),
-        _ => [0u8; 4].into(),
-    }
 }
