@@ -1,9 +1,12 @@
-//! `cargo xtask codegen`: turns the `.proto` files into the committed Rust of `pulse-proto`.
+//! `cargo xtask codegen`: turns the `.proto` files into the committed Rust of `pulse-proto`, and
+//! the C library's exports into its header and the Unity package's declarations.
 
 mod accessors;
+mod bindings;
 mod flat_delta;
 pub(crate) mod quantizer;
 mod state_fields;
+pub(crate) mod unity_meta;
 
 use std::path::{Path, PathBuf};
 
@@ -36,12 +39,14 @@ pub(crate) enum Mode {
 }
 
 pub(crate) fn run(mode: Mode) -> Result<()> {
-    sync(&our_schema()?, &root().join("pulse-proto/src/generated"), mode)
+    sync(&our_schema()?, &root().join("pulse-proto/src/generated"), mode)?;
+    bindings::sync(mode)?;
+    unity_meta::sync(&root().join("bindings/unity"), mode)
 }
 
 pub(crate) fn our_schema() -> Result<DescriptorPool> {
     let folder = root().join("pulse-proto/proto");
-    compile(&folder, &proto_files(&folder)?)
+    compile(&folder, &files_ending("proto", &folder)?)
 }
 
 pub(crate) fn compile(include: &Path, files: &[impl AsRef<Path>]) -> Result<DescriptorPool> {
@@ -52,18 +57,25 @@ pub(crate) fn compile(include: &Path, files: &[impl AsRef<Path>]) -> Result<Desc
     Ok(compiler.descriptor_pool())
 }
 
-fn proto_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
+/// Every such file at or below `folder`, in order.
+fn files_ending(extension: &str, folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = entries_below(folder)?;
+    files.retain(|path| path.extension().is_some_and(|it| it == extension));
+    Ok(files)
+}
+
+/// Every file and folder below `folder`, in order.
+pub(crate) fn entries_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut entries = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let path = entry?.path();
         if path.is_dir() {
-            files.extend(proto_files(&path)?);
-        } else if path.extension().is_some_and(|extension| extension == "proto") {
-            files.push(path);
+            entries.extend(entries_below(&path)?);
         }
+        entries.push(path);
     }
-    files.sort();
-    Ok(files)
+    entries.sort();
+    Ok(entries)
 }
 
 fn sync(pool: &DescriptorPool, folder: &Path, mode: Mode) -> Result<()> {
@@ -75,15 +87,19 @@ fn sync(pool: &DescriptorPool, folder: &Path, mode: Mode) -> Result<()> {
         outputs.push((module, messages(pool, package)? + &accessors::generate(pool, package)?));
     }
     for (name, code) in outputs {
-        let path = folder.join(format!("{name}.rs"));
-        let wanted = format!("{HEADER}{code}");
-        // Git on Windows may have changed the line ends.
-        let present = std::fs::read_to_string(&path).unwrap_or_default().replace("\r\n", "\n");
-        if present != wanted {
-            ensure!(mode == Mode::Write, "{name}.rs is out of date; run `cargo xtask codegen`");
-            std::fs::write(&path, wanted).with_context(|| format!("writing {}", path.display()))?;
-            println!("wrote {name}.rs");
-        }
+        sync_file(&folder.join(format!("{name}.rs")), &format!("{HEADER}{code}"), mode)?;
+    }
+    Ok(())
+}
+
+fn sync_file(path: &Path, wanted: &str, mode: Mode) -> Result<()> {
+    // Git on Windows may have changed the line ends.
+    let present = std::fs::read_to_string(path).unwrap_or_default().replace("\r\n", "\n");
+    if present != wanted {
+        let name = path.file_name().unwrap_or_default().display();
+        ensure!(mode == Mode::Write, "{name} is out of date; run `cargo xtask codegen`");
+        std::fs::write(path, wanted).with_context(|| format!("writing {}", path.display()))?;
+        println!("wrote {name}");
     }
     Ok(())
 }

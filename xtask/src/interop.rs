@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 
 type Check = (&'static str, fn() -> Result<()>);
 
-const CHECKS: [Check; 7] = [
+const CHECKS: [Check; 8] = [
     ("protocol", protocol::check),
     ("scene-sdk", scene_sdk::check),
     ("rooms", rooms::check),
@@ -20,6 +20,7 @@ const CHECKS: [Check; 7] = [
     ("livekit", livekit::check),
     ("nats", nats::check),
     ("ssh", ssh::check),
+    ("bindings", crate::package::check::check),
 ];
 
 /// Runs the named checks, or all of them.

@@ -5,6 +5,7 @@ mod ci;
 mod cluster;
 mod codegen;
 mod interop;
+mod package;
 mod shell;
 
 use std::process::ExitCode;
@@ -15,7 +16,12 @@ const USAGE: &str = "usage: cargo xtask TASK
                        Run every check that a change must pass, or some of them
   bench [--json]       Measure the headline figures; needs a quiet machine
   cluster [RELAYS]     Run NATS and three relays, or this many, on loopback; needs nats-server
-  codegen [--check]    Regenerate pulse-proto from its .proto files, or fail if it is out of date
+  codegen [--check]    Regenerate pulse-proto and the C and C# declarations, or fail if they are stale
+  package [--target TRIPLE] [--lockstep-only | --features LIST]
+                       Make the Unity package and the C archive, in target/dist
+  package --bench      Measure a frame from C# against the same frame from Rust
+  platforms [types|windows|arm...] [-- TESTS]
+                       Build for other systems, and test under Wine and QEMU
   interop [CHECK...]   Check against third-party programs; needs npm, Go, Python and sshd";
 
 fn main() -> ExitCode {
@@ -29,6 +35,8 @@ fn main() -> ExitCode {
         ["codegen"] => codegen::run(codegen::Mode::Write),
         ["codegen", "--check"] => codegen::run(codegen::Mode::Check),
         ["interop", names @ ..] => interop::run(names),
+        ["package", flags @ ..] => package::run(flags),
+        ["platforms", steps @ ..] => package::platforms::run(steps),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
