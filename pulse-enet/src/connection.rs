@@ -22,7 +22,7 @@ use crate::filter::{DatagramFilter, Refusal};
 use crate::wire;
 
 /// The most memory that unacknowledged messages may take.
-const MAX_BACKLOG: usize = 1 << 20;
+pub(crate) const MAX_BACKLOG: usize = 1 << 20;
 /// About what ENet allocates for a queued message besides its bytes.
 const MESSAGE_OVERHEAD: usize = 200;
 /// A disconnect that nobody waits to see acknowledged is sent this often.
@@ -261,6 +261,11 @@ impl Connection {
         self.peer().ping();
     }
 
+    /// How long after the last acknowledgement ENet pings by itself.
+    pub(crate) fn set_ping_interval(&mut self, interval: Duration) {
+        self.peer().set_ping_interval(interval.as_millis() as u32);
+    }
+
     /// Turns queued messages into datagrams.
     pub(crate) fn flush(&mut self, now: Instant) {
         self.set_clock(now);
@@ -325,7 +330,7 @@ impl Connection {
     }
 }
 
-fn enet_time(now: Instant) -> u64 {
+pub(crate) fn enet_time(now: Instant) -> u64 {
     // ENet takes a time of zero for "never".
     now.since_start().as_millis() as u64 + 1000
 }

@@ -20,6 +20,14 @@ impl Dialect {
         }
     }
 
+    /// The header's flag for a sent time.
+    pub(crate) fn sent_time_flag(self) -> u16 {
+        match self {
+            Self::Stock => wire::SENT_TIME,
+            Self::CSharp => wire::SENT_TIME >> 1,
+        }
+    }
+
     /// Converts a datagram between this dialect and stock ENet, in either direction.
     pub(crate) fn translate(self, datagram: &mut [u8]) {
         if let (Self::CSharp, Some(flags)) = (self, datagram.first_mut())

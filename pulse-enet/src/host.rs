@@ -36,6 +36,7 @@
 
 mod outbox;
 mod peer;
+mod reliable;
 mod table;
 
 use std::collections::VecDeque;
@@ -50,24 +51,20 @@ pub use self::outbox::Transmit;
 use self::outbox::{Outbox, Route};
 use self::peer::{Peer, Phase};
 use self::table::{Table, slot_of};
-use crate::connection::{Connection, Limits};
+use crate::connection::Limits;
 use crate::dialect::Dialect;
 use crate::filter::Refusal;
 use crate::wire;
 
 /// How often timers are looked at, and so the least time before a message is sent again.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(25);
-/// How long ENet may go unserviced when nothing awaits an acknowledgement.
-const IDLE_SERVICE: Duration = Duration::from_millis(250);
-/// How long a connection may take to open, or to close.
-const LINGER: Duration = Duration::from_secs(5);
 /// Connections that are opening or closing. Requests can be forged and goodbyes left unanswered,
 /// so a new request pushes out the oldest of these instead of being refused.
 const MAX_IN_TRANSITION: usize = 1024;
 const MAX_IN_TRANSITION_PER_IP: usize = 128;
 const MAX_REORDERING: usize = 32 << 10;
 /// The backlog at which a peer is reported as congested; it recovers at half of this.
-const CONGESTED_BACKLOG: usize = 128 << 10;
+const CONGESTED_BACKLOG: usize = 64 << 10;
 
 /// What a [`Host`] reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,8 +117,6 @@ pub struct Host {
     peers: Table,
     /// The slots that are opening or closing, oldest first.
     in_transition: VecDeque<u16>,
-    /// The slot of the last message sent, which may still be inside ENet.
-    sending_to: Option<u16>,
     /// Connections ended inside `send`, which has nobody to tell.
     overflowed: Vec<ConnectionId>,
     outbox: Outbox,
@@ -148,7 +143,6 @@ impl Host {
             limits: Limits { message: Self::MAX_MESSAGE, reordering: MAX_REORDERING, timeout },
             peers: Table::new(connections),
             in_transition: VecDeque::new(),
-            sending_to: None,
             overflowed: Vec::new(),
             outbox: Outbox::default(),
             next_sweep: Instant::START,
@@ -190,15 +184,13 @@ impl Host {
             return on_event(HostEvent::Skipped);
         };
         let (connection, before) = (peer.id, peer.phase);
-        let outcome = peer.drive(now, &mut on_event, |connection, sink| {
-            connection.handle_datagram(now, datagram, sink)
-        });
-        peer.collect(&mut self.outbox);
+        let timeout = self.limits.timeout;
+        let outcome = peer.handle_datagram(now, datagram, timeout, &mut self.outbox, &mut on_event);
         if peer.phase != before {
             self.in_transition.retain(|&other| other != slot);
         }
         match outcome {
-            _ if peer.connection.is_ended() => self.release(slot, on_event),
+            _ if peer.phase == Phase::Ended => _ = self.peers.remove(slot),
             Err(refusal) if refusal != Refusal::Malformed && peer.phase == Phase::Open => {
                 tracing::debug!(%from, "closing a connection that sent {refusal}");
                 self.close(now, connection, DisconnectCode::PacketCorrupted);
@@ -233,23 +225,20 @@ impl Host {
             .filter(|_| from_this_ip >= MAX_IN_TRANSITION_PER_IP)
             .or(self.in_transition.front().copied().filter(|_| crowded));
         if let Some(slot) = pushed_out {
-            self.release(slot, |_| {});
+            self.release(slot);
         }
 
-        let slot = self.peers.insert(from, |id| {
-            Peer::new(now, id, route, request, Connection::accept(now, dialect, self.limits))
-        })?;
+        let slot = self
+            .peers
+            .insert(from, |id| Peer::new(now, id, route, request, dialect, self.limits))?;
         self.in_transition.push_back(slot);
         Some(slot)
     }
 
-    fn release(&mut self, slot: u16, mut on_event: impl FnMut(HostEvent<'_>)) {
-        let Some(peer) = self.peers.remove(slot) else { return };
-        if peer.phase == Phase::Open {
-            on_event(HostEvent::Closed { connection: peer.id, code: None });
-        } else {
-            self.in_transition.retain(|&other| other != slot);
-        }
+    /// Forgets a peer that is not open.
+    fn release(&mut self, slot: u16) {
+        self.peers.remove(slot);
+        self.in_transition.retain(|&other| other != slot);
     }
 
     /// Sends again what is unacknowledged, pings, and drops the silent.
@@ -263,25 +252,11 @@ impl Host {
         }
         for slot in self.peers.slots() {
             let Some(peer) = self.peers.get_mut(slot) else { continue };
-            let backlog = peer.connection.backlog();
-            let is_open = peer.phase == Phase::Open;
-            if !is_open || backlog > 0 || now - peer.last_service >= IDLE_SERVICE {
-                peer.drive(now, &mut on_event, |connection, sink| connection.service(now, sink));
-                peer.collect(&mut self.outbox);
-            }
-            let expired = match peer.phase {
-                Phase::Open => peer.connection.is_silent(now),
-                Phase::Accepting { since, .. } | Phase::Closing { since } => now - since >= LINGER,
-            };
-            let congested = backlog > CONGESTED_BACKLOG >> u32::from(peer.congested);
-            if expired || peer.connection.is_ended() {
-                // A client that still hears us need not wait for a timeout of its own.
-                if is_open {
-                    peer.connection.abort(now, DisconnectCode::None);
-                    peer.collect(&mut self.outbox);
-                }
-                self.release(slot, &mut on_event);
-            } else if is_open && congested != peer.congested {
+            peer.handle_timeout(now, self.limits.timeout, &mut self.outbox, &mut on_event);
+            let congested = peer.backlog() > CONGESTED_BACKLOG >> u32::from(peer.congested);
+            if peer.phase == Phase::Ended {
+                self.release(slot);
+            } else if peer.phase == Phase::Open && congested != peer.congested {
                 peer.congested = congested;
                 on_event(HostEvent::Congestion { connection: peer.id, congested });
             }
@@ -297,10 +272,6 @@ impl Host {
     /// share datagrams.
     #[inline]
     pub fn send(&mut self, now: Instant, to: ConnectionId, delivery: Delivery, bytes: &[u8]) {
-        if self.sending_to != Some(slot_of(to)) {
-            self.flush(now);
-            self.sending_to = Some(slot_of(to));
-        }
         let Some(peer) = open_peer(&mut self.peers, to) else { return };
         if let Err(error) = peer.send(now, delivery, bytes, &mut self.outbox) {
             tracing::debug!(to = %peer.address(), "closing a connection: {error}");
@@ -309,38 +280,23 @@ impl Host {
         }
     }
 
-    fn flush(&mut self, now: Instant) {
-        let peer = self.sending_to.take().and_then(|slot| self.peers.get_mut(slot));
-        if let Some(peer) = peer.filter(|peer| peer.unflushed) {
-            peer.flush(now, &mut self.outbox);
-        }
-    }
-
     /// Ends a connection and tells the client why. No further event names it.
     pub fn close(&mut self, now: Instant, connection: ConnectionId, code: DisconnectCode) {
         self.overflowed.retain(|&id| id != connection);
         if let Some(peer) = open_peer(&mut self.peers, connection) {
-            peer.phase = Phase::Closing { since: now };
+            peer.close(now, code, &mut self.outbox);
             self.in_transition.push_back(slot_of(connection));
-            peer.connection.close(now, code);
-            peer.collect(&mut self.outbox);
         }
     }
 
     /// The next datagram to put on the socket.
-    pub fn poll_transmit(&mut self, now: Instant) -> Option<(SocketAddr, &[u8])> {
-        self.flush(now);
+    pub fn poll_transmit(&mut self, _now: Instant) -> Option<(SocketAddr, &[u8])> {
         self.outbox.pop()
     }
 
     /// All waiting datagrams at once, for a socket that takes batches. Up to `max_segments`
     /// datagrams for one receiver are joined where their lengths allow; 1 joins none.
-    pub fn drain_transmits(
-        &mut self,
-        now: Instant,
-        max_segments: usize,
-    ) -> impl Iterator<Item = Transmit<'_>> {
-        self.flush(now);
+    pub fn drain_transmits(&mut self, max_segments: usize) -> impl Iterator<Item = Transmit<'_>> {
         self.outbox.drain(max_segments)
     }
 }

@@ -25,11 +25,15 @@ pub(crate) const SENT_TIME: u16 = 0x8000;
 pub(crate) const ACKNOWLEDGE: u8 = 1;
 pub(crate) const CONNECT: u8 = 2;
 pub(crate) const VERIFY_CONNECT: u8 = 3;
+pub(crate) const PING: u8 = 5;
 pub(crate) const SEND_RELIABLE: u8 = 6;
 pub(crate) const SEND_UNRELIABLE: u8 = 7;
 pub(crate) const SEND_FRAGMENT: u8 = 8;
 pub(crate) const SEND_UNSEQUENCED: u8 = 9;
 pub(crate) const SEND_UNRELIABLE_FRAGMENT: u8 = 12;
+
+/// Beside a command's kind: the receiver must acknowledge it.
+pub(crate) const NEEDS_ACKNOWLEDGEMENT: u8 = 0x80;
 
 /// The length of each kind of command without its payload, from kind 1 on.
 const COMMAND_SIZES: [usize; 12] = [8, 48, 44, 8, 4, 6, 8, 24, 8, 12, 16, 24];
@@ -59,6 +63,15 @@ pub(crate) struct Command<'a> {
 }
 
 impl Command<'_> {
+    pub(crate) fn channel(&self) -> u8 {
+        self.fields[1]
+    }
+
+    /// The reliable sequence number.
+    pub(crate) fn sequence(&self) -> u16 {
+        u16::from_be_bytes([self.fields[2], self.fields[3]])
+    }
+
     /// The number by which a connection request and its answer tell one attempt from another.
     pub(crate) fn connect_id(&self) -> Option<u32> {
         u32_at(self.fields, 40).filter(|_| matches!(self.kind, CONNECT | VERIFY_CONNECT))
@@ -79,6 +92,12 @@ pub(crate) fn body(datagram: &[u8]) -> Option<&[u8]> {
 pub(crate) fn commands(datagram: &[u8]) -> impl Iterator<Item = Command<'_>> {
     let first = body(datagram).and_then(split_command);
     std::iter::successors(first, |&(_, rest)| split_command(rest)).map(|(command, _)| command)
+}
+
+/// Whether `bytes` is one or more commands, with nothing left over.
+pub(crate) fn is_whole_commands(bytes: &[u8]) -> bool {
+    let mut splits = std::iter::successors(split_command(bytes), |&(_, rest)| split_command(rest));
+    splits.any(|(_, rest)| rest.is_empty())
 }
 
 /// Splits the first command off `bytes`, unless it is unknown or cut short.

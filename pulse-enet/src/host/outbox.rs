@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 use std::ops::Range;
 
+use crate::dialect::Dialect;
+
 /// Past this, datagrams are dropped as a full socket would drop them.
 const MAX_BYTES: usize = 4 << 20;
 
@@ -34,8 +36,8 @@ pub(super) struct Route {
 pub(super) struct Outbox {
     bytes: Vec<u8>,
     datagrams: VecDeque<(Route, Range<usize>)>,
-    /// The slot for whose unreliable messages the last datagram is still open.
-    open_for: Option<u16>,
+    /// The slot for which the last datagram is still open, and whether it has a sent time.
+    open_for: Option<(u16, bool)>,
 }
 
 impl Outbox {
@@ -53,18 +55,41 @@ impl Outbox {
         fits
     }
 
-    /// Adds a command to the lane's open datagram, or starts another.
+    /// Adds a command that needs no acknowledgement to the lane's open datagram, or starts another.
     #[inline]
     pub(super) fn append(&mut self, lane: &Lane, fields: [u8; 8], payload: &[u8]) {
-        let length = fields.len() + payload.len();
-        let has_room = self.open_for == Some(lane.slot)
-            && self.datagrams.back().is_some_and(|(_, open)| open.len() + length <= lane.mtu);
-        if !has_room && !self.push(lane.route, &lane.header.to_be_bytes()) {
-            return;
+        let is_open = self.open_for.is_some_and(|(slot, _)| slot == lane.slot);
+        if !(is_open && self.has_room(lane, fields.len() + payload.len())) {
+            if !self.push(lane.route, &lane.header.to_be_bytes()) {
+                return;
+            }
+            self.open_for = Some((lane.slot, false));
         }
-        self.open_for = Some(lane.slot);
         self.bytes.extend_from_slice(&fields);
-        self.bytes.extend_from_slice(payload);
+        self.extend(payload);
+    }
+
+    /// Likewise for a command that needs one, whose datagram must say when it was sent.
+    pub(super) fn append_reliable(&mut self, lane: &Lane, sent_time: u16, command: &[u8]) {
+        if !(self.open_for == Some((lane.slot, true)) && self.has_room(lane, command.len())) {
+            let [[a, b], [c, d]] =
+                [lane.header | lane.dialect.sent_time_flag(), sent_time].map(u16::to_be_bytes);
+            if !self.push(lane.route, &[a, b, c, d]) {
+                return;
+            }
+            self.open_for = Some((lane.slot, true));
+        }
+        self.extend(command);
+    }
+
+    #[inline]
+    fn has_room(&self, lane: &Lane, length: usize) -> bool {
+        self.datagrams.back().is_some_and(|(_, open)| open.len() + length <= lane.mtu.into())
+    }
+
+    #[inline]
+    fn extend(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
         if let Some((_, open)) = self.datagrams.back_mut() {
             open.end = self.bytes.len();
         }
@@ -95,12 +120,13 @@ impl Outbox {
     }
 }
 
-/// How to address one peer's unreliable messages.
+/// How to address one peer.
 #[derive(Debug)]
 pub(super) struct Lane {
     pub(super) slot: u16,
     pub(super) route: Route,
     /// The peer's id and session, as ENet writes them. Without flags, the dialects agree.
     pub(super) header: u16,
-    pub(super) mtu: usize,
+    pub(super) dialect: Dialect,
+    pub(super) mtu: u16,
 }

@@ -13,6 +13,8 @@ use crate::wire;
 
 /// How many bits of a connection's id count connections. The 16 below them are its slot.
 const COUNTER_BITS: u32 = 36;
+/// While the table can grow, a slot is reused only once this many are free.
+const MIN_FREE: usize = 1024;
 
 pub(super) fn slot_of(id: ConnectionId) -> u16 {
     id.get() as u16
@@ -25,9 +27,9 @@ pub(super) fn peer_id_of(slot: u16) -> u16 {
 
 #[derive(Debug)]
 pub(super) struct Table {
-    peers: Vec<Option<Box<Peer>>>,
-    /// Each slot's latest port, which rules out most peers without reading them.
-    ports: Vec<u16>,
+    /// It grows as slots are first used.
+    peers: Vec<Option<Peer>>,
+    capacity: u16,
     /// Reused oldest first, so that a late datagram rarely finds its slot taken.
     free: VecDeque<u16>,
     accepted: u64,
@@ -35,13 +37,8 @@ pub(super) struct Table {
 
 impl Table {
     pub(super) fn new(capacity: usize) -> Self {
-        let slots = 0..u16::try_from(capacity).unwrap_or(u16::MAX);
-        Self {
-            peers: slots.clone().map(|_| None).collect(),
-            ports: vec![0; slots.len()],
-            free: slots.collect(),
-            accepted: 0,
-        }
+        let capacity = u16::try_from(capacity).unwrap_or(u16::MAX);
+        Self { peers: Vec::new(), capacity, free: VecDeque::new(), accepted: 0 }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -49,7 +46,7 @@ impl Table {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.free.is_empty()
+        self.free.is_empty() && self.slots().end == self.capacity
     }
 
     pub(super) fn slots(&self) -> Range<u16> {
@@ -58,21 +55,19 @@ impl Table {
 
     #[inline]
     pub(super) fn get(&self, slot: u16) -> Option<&Peer> {
-        self.peers.get(usize::from(slot))?.as_deref()
+        self.peers.get(usize::from(slot))?.as_ref()
     }
 
     #[inline]
     pub(super) fn get_mut(&mut self, slot: u16) -> Option<&mut Peer> {
-        self.peers.get_mut(usize::from(slot))?.as_deref_mut()
+        self.peers.get_mut(usize::from(slot))?.as_mut()
     }
 
     /// The slot of the peer at `address` that goes by `peer_id`.
     #[inline]
     pub(super) fn find(&self, peer_id: u16, address: SocketAddr) -> Option<u16> {
-        (peer_id..self.slots().end).step_by(wire::PEER_ID.into()).find(|&slot| {
-            self.ports[usize::from(slot)] == address.port()
-                && self.get(slot).is_some_and(|peer| peer.address() == address)
-        })
+        let mut sharing = (peer_id..self.slots().end).step_by(wire::PEER_ID.into());
+        sharing.find(|&slot| self.get(slot).is_some_and(|peer| peer.address() == address))
     }
 
     /// `None` if the table is full, or in the rare case that this address already has the next
@@ -82,6 +77,10 @@ impl Table {
         address: SocketAddr,
         make: impl FnOnce(ConnectionId) -> Peer,
     ) -> Option<u16> {
+        if self.free.len() < MIN_FREE && self.slots().end < self.capacity {
+            self.free.push_front(self.slots().end);
+            self.peers.push(None);
+        }
         let slot = self.free.pop_front()?;
         if self.find(peer_id_of(slot), address).is_some() {
             self.free.push_back(slot);
@@ -89,12 +88,11 @@ impl Table {
         }
         self.accepted = (self.accepted + 1) % (1 << COUNTER_BITS);
         let peer = make(ConnectionId::new(self.accepted << 16 | u64::from(slot)));
-        self.peers[usize::from(slot)] = Some(Box::new(peer));
-        self.ports[usize::from(slot)] = address.port();
+        self.peers[usize::from(slot)] = Some(peer);
         Some(slot)
     }
 
-    pub(super) fn remove(&mut self, slot: u16) -> Option<Box<Peer>> {
+    pub(super) fn remove(&mut self, slot: u16) -> Option<Peer> {
         self.peers[usize::from(slot)].take().inspect(|_| self.free.push_back(slot))
     }
 }

@@ -40,6 +40,9 @@ impl Heard {
     }
 }
 
+/// Whether a datagram is lost, whichever way it goes.
+type Loss = Box<dyn FnMut(&[u8]) -> bool>;
+
 struct Pair {
     now: Rc<Cell<Instant>>,
     host: Host,
@@ -50,6 +53,7 @@ struct Pair {
     /// The header of the client's latest datagram.
     header: [u8; 2],
     cut: bool,
+    loses: Loss,
 }
 
 impl Pair {
@@ -65,7 +69,9 @@ impl Pair {
         host.handle_datagram(now.get(), address(2), &recorded("client")[0], |_| {});
         let (heard, received) = Default::default();
         let (client_closed, header, cut) = Default::default();
-        let mut pair = Self { now, host, heard, client, received, client_closed, header, cut };
+        let loses = Box::new(|_: &[u8]| false);
+        let mut pair =
+            Self { now, host, heard, client, received, client_closed, header, cut, loses };
         pair.run(4);
         assert!(pair.heard.connection.is_some());
         pair
@@ -78,7 +84,7 @@ impl Pair {
             self.host.handle_timeout(now, |event| self.heard.note(event));
             while let Some((to, datagram)) = self.host.poll_transmit(now) {
                 assert!(datagram.len() <= 1232);
-                if !self.cut && to == address(1) {
+                if !self.cut && to == address(1) && !(self.loses)(datagram) {
                     self.client.socket_mut().write((), datagram.to_vec());
                 }
             }
@@ -93,7 +99,7 @@ impl Pair {
             }
             while let Some(((), datagram)) = self.client.socket_mut().read() {
                 self.header = [datagram[0], datagram[1]];
-                if !self.cut {
+                if !self.cut && !(self.loses)(&datagram) {
                     self.host.handle_datagram(now, address(1), &datagram, |e| self.heard.note(e));
                 }
             }
@@ -179,6 +185,87 @@ fn unreliable_messages_outlast_their_16_bit_counter() {
     }
     let numbers = pair.received.iter().map(|(_, b)| u32::from_be_bytes(b[..].try_into().unwrap()));
     assert!(numbers.eq(0..140_000));
+}
+
+#[test]
+fn reliable_messages_arrive_once_and_in_order_through_loss_and_past_their_counter() {
+    let mut pair = Pair::connected();
+    let mut random = 1_u32;
+    pair.loses = Box::new(move |_| {
+        random = random.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        random >> 28 == 0
+    });
+    let message =
+        |number: u32| number.to_be_bytes().repeat(if number.is_multiple_of(499) { 900 } else { 1 });
+    for number in 0..70_000 {
+        pair.send(Delivery::Reliable, &message(number));
+        if number % 50 == 0 {
+            pair.run(1);
+        }
+    }
+    pair.run(400);
+    assert!(pair.received.into_iter().eq((0..70_000).map(|number| (0, message(number)))));
+}
+
+#[test]
+fn a_path_without_loss_carries_each_reliable_message_once_and_a_window_at_a_time() {
+    let (mut pair, bytes) = (Pair::connected(), Rc::new(Cell::new(0)));
+    let counter = Rc::clone(&bytes);
+    pair.loses = Box::new(move |datagram| {
+        counter.set(counter.get() + if datagram.len() >= 1000 { 1000 } else { 0 });
+        false
+    });
+    (0..300).for_each(|_| pair.send(Delivery::Reliable, &[0; 1000]));
+    pair.run(1);
+    assert_eq!(bytes.get(), 65_000);
+    pair.run(40);
+    assert_eq!((bytes.get(), pair.received.len()), (300_000, 300));
+}
+
+#[test]
+fn a_client_that_talks_but_never_gets_a_long_message_is_dropped() {
+    let mut pair = Pair::connected();
+    pair.loses = Box::new(|datagram| datagram.len() > 500);
+    pair.send(Delivery::Reliable, &[0; 1000]);
+    // By now the client would have given up, had its pings gone unanswered.
+    pair.run(59 * 40);
+    assert_eq!((pair.heard.closed, pair.client_closed), (None, None));
+    pair.run(2 * 40);
+    assert_eq!((pair.heard.closed, pair.client_closed), (Some(None), Some(0)));
+}
+
+#[test]
+fn a_clients_messages_keep_their_order_across_channels_and_stale_ones_are_dropped() {
+    let mut pair = Pair::connected();
+    let input = |number| vec![7, 1, 0, 0, 0, number, 0, 1, number];
+    let event = |number| vec![0x86, 0, 0, number, 0, 1, 100 + number];
+    let header = vec![pair.header[0] | 0x80, pair.header[1], 0, 0];
+    for commands in [
+        vec![input(2), event(1), input(3), event(2)],
+        vec![input(1), input(3), event(3), input(4)],
+        // One command that is cut short spoils the datagram.
+        vec![input(5), vec![7, 1]],
+    ] {
+        let datagram = [header.clone(), commands.concat()].concat();
+        pair.host.handle_datagram(pair.now.get(), address(1), &datagram, |e| pair.heard.note(e));
+    }
+    let other_session = [vec![header[0] ^ 0x10, header[1], 0, 0], input(6)].concat();
+    pair.host.handle_datagram(pair.now.get(), address(1), &other_session, |e| pair.heard.note(e));
+    assert_eq!(pair.heard.messages.concat(), [2, 101, 3, 102, 103, 4]);
+}
+
+#[test]
+fn a_clients_unreliable_messages_outlast_their_16_bit_counter() {
+    let mut pair = Pair::connected();
+    for number in 0..70_000_u32 {
+        let packet = Packet::unreliable(number.to_be_bytes().to_vec());
+        pair.client.peer_mut(PeerID(0)).send(1, &packet).unwrap();
+        if number % 100 == 99 {
+            pair.run(1);
+        }
+    }
+    let numbers = pair.heard.messages.iter().map(|b| u32::from_be_bytes(b[..].try_into().unwrap()));
+    assert!(numbers.eq(0..70_000));
 }
 
 #[test]
@@ -319,7 +406,7 @@ fn joined_datagrams_split_back_into_those_that_would_have_gone_singly() {
     let datagrams = |max_segments| {
         let mut pair = Pair::connected();
         (0..300).for_each(|n| pair.send(Delivery::Unreliable, &vec![n as u8; 20 + n * n % 23]));
-        let transmits: Vec<_> = pair.host.drain_transmits(pair.now.get(), max_segments).collect();
+        let transmits: Vec<_> = pair.host.drain_transmits(max_segments).collect();
         let split = transmits.iter().flat_map(|joined| joined.bytes.chunks(joined.segment_size));
         (transmits.len(), split.map(<[u8]>::to_vec).collect::<Vec<_>>())
     };

@@ -67,8 +67,8 @@ impl Listener for EnetListener {
         self.host.close(now, connection, code);
     }
 
-    fn flush(&mut self, now: Instant) {
-        let transmits = self.host.drain_transmits(now, self.socket.max_segments());
+    fn flush(&mut self, _: Instant) {
+        let transmits = self.host.drain_transmits(self.socket.max_segments());
         self.socket.send(transmits, &mut self.stats);
     }
 

@@ -148,7 +148,7 @@ mod tests {
                     heard.entry(from).or_default().push(thread);
                     host.handle_datagram_at(clock::now(), from, at, datagram, |_| {});
                 });
-                socket.send(host.drain_transmits(clock::now(), socket.max_segments()), &mut stats);
+                socket.send(host.drain_transmits(socket.max_segments()), &mut stats);
             }
         }
         assert!(heard.values().all(|threads| threads[0] == threads[1]));
