@@ -20,9 +20,11 @@ mod gameplay;
 mod handshake;
 mod hold;
 mod inspect;
+mod joins;
 mod nearest;
 mod observer;
 mod outbox;
+mod prefetch;
 mod registry;
 mod shedder;
 mod signature;
@@ -45,6 +47,7 @@ pub(crate) use self::avatar::{AvatarRecord, EmoteRecord, Stamped};
 use self::client::{Clients, Role};
 pub(crate) use self::feed::{Change, Feed, RemoteError};
 pub use self::inspect::ClientInfo;
+use self::joins::JoinPacer;
 use self::observer::Scratch;
 use self::outbox::Outbox;
 use self::registry::{Shard, Shared};
@@ -129,6 +132,7 @@ pub struct Relay {
     /// When the latest stall began, and until when it excuses a burst.
     stall: (Instant, Instant),
     shedder: Shedder,
+    joins: JoinPacer,
     world: World,
     /// The observers that the tick under way has yet to update.
     turns: VecDeque<Slot>,
@@ -172,6 +176,7 @@ impl Relay {
             next_tick: started,
             stall: (started, started),
             shedder: Shedder::new(config.max_deltas_per_second / TICKS_PER_SECOND),
+            joins: JoinPacer::default(),
             world: World::default(),
             turns: VecDeque::new(),
             scratch: Scratch::default(),
@@ -237,7 +242,8 @@ impl Relay {
     }
 
     /// Tells the relay, once a tick, what fraction of the time its thread was busy. Near 1, it
-    /// updates far avatars less often until the load falls. Without this it never sheds load.
+    /// updates far avatars less often, and introduces a crowd more slowly, until the load falls.
+    /// Without this it never sheds load.
     pub fn handle_load(&mut self, busy: f32) {
         self.shedder.handle_load(busy);
     }
@@ -305,6 +311,7 @@ impl Relay {
         let client = self.clients.remove(slot)?;
         self.slots.remove(&client.connection);
         self.listeners.remove(&slot);
+        self.joins.remove(slot);
         self.shared.write().release(self.shard, slot);
         if let Role::Pending(_) = client.role {
             self.stats.pending -= 1;

@@ -178,6 +178,13 @@ impl Avatar {
         events.into_iter().flatten()
     }
 
+    /// A value from each cache line that a delta is made from.
+    #[inline]
+    pub(super) fn sample(&self) -> u32 {
+        let [first, .., last] = self.latest.codes.values;
+        first ^ last ^ self.latest.version as u32 ^ self.first_sequence ^ u32::from(self.ages[0])
+    }
+
     pub(super) fn sequence(&self, version: Version) -> u32 {
         self.first_sequence.wrapping_add(version as u32).wrapping_sub(1)
     }
@@ -186,6 +193,7 @@ impl Avatar {
     /// a field, so a cleared one is left out.
     #[inline]
     pub(super) fn changed_within(&self, snapshots: u32) -> FieldMask {
-        mask_of(|field| u32::from(self.ages[field]) < snapshots) & self.latest.codes.present
+        let Ok(snapshots) = u8::try_from(snapshots) else { return self.latest.codes.present };
+        mask_of(|field| self.ages[field] < snapshots) & self.latest.codes.present
     }
 }

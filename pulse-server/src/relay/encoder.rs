@@ -5,6 +5,7 @@ use pulse_proto::pulse::StateField;
 use super::avatar::{Avatar, Notice};
 use super::codes::FieldMask;
 use super::outbox::{Encoded, Outbox};
+use super::world::World;
 use super::{Outbound, Slot};
 
 /// How many different deltas, and how many reliable messages, of one avatar are kept for sharing.
@@ -54,27 +55,35 @@ impl Encoder {
         cache
     }
 
-    /// The delta, and the changed fields that it leaves out.
+    /// A value from each cache line that [`delta`](Self::delta) reads here.
+    #[inline]
+    pub(super) fn sample(&self, slot: Slot) -> u32 {
+        let Cache { epoch, deltas: [first, .., last], .. } = &self.caches[usize::from(slot)];
+        *epoch as u32 ^ u32::from(first.is_some()) ^ u32::from(last.is_some())
+    }
+
+    /// The delta, and the changed fields that it leaves out. `None` if the slot has no avatar.
     #[inline]
     pub(super) fn delta(
         &mut self,
         slot: Slot,
-        avatar: &Avatar,
+        world: &World,
         key: DeltaKey,
         outbox: &mut Outbox,
-    ) -> (Encoded, u16) {
+    ) -> Option<(Encoded, u16)> {
         let way = key.lag.wrapping_add(u32::from(key.withheld != 0)) as usize % DELTA_WAYS;
         let cached = &mut self.cache(slot, outbox).deltas[way];
         if let Some((_, encoded, left_out)) = cached.filter(|(other, ..)| *other == key) {
-            return (encoded, left_out);
+            return Some((encoded, left_out));
         }
+        let avatar = &world.subject(slot)?.avatar;
         let changed = avatar.changed_within(key.lag);
         let fields = changed & !FieldMask::from(key.withheld) | FieldMask::from(key.overdue);
         let encoded = outbox
             .write(Outbound::Delta, |bytes| write_delta(slot, avatar, key.lag, fields, bytes));
         let left_out = changed as u16 & key.withheld;
         *cached = Some((key, encoded, left_out));
-        (encoded, left_out)
+        Some((encoded, left_out))
     }
 
     /// `None` if there is no such event to tell of.

@@ -12,6 +12,7 @@ use self::reliable::Review;
 use super::Slot;
 use super::area::Area;
 use super::encoder::Encoder;
+use super::joins::{JoinPacer, Standing};
 use super::nearest::Search;
 use super::outbox::Outbox;
 use super::space::{Activity, Neighbourhood, Occupants, Space, distance_squared};
@@ -84,6 +85,7 @@ pub(super) struct TickContext<'a> {
     pub(super) number: u64,
     pub(super) share: u32,
     pub(super) world: &'a World,
+    pub(super) joins: &'a mut JoinPacer,
     pub(super) scratch: &'a mut Scratch,
     pub(super) outbox: &'a mut Outbox,
     pub(super) stats: &'a mut Stats,
@@ -141,6 +143,7 @@ pub(super) struct Observer {
     /// Some clients forget everyone when they change realm, so everyone is introduced again.
     starts_over: bool,
     needs_survey: bool,
+    standing: Standing,
     /// When and where the last survey was made.
     surveyed: (u64, [f32; 2]),
     /// The first avatar whose news did not fit the budget. The next survey starts there.
@@ -169,8 +172,24 @@ impl Observer {
         self.needs_survey = true;
     }
 
+    pub(super) fn grant_joins(&mut self, count: usize) {
+        (self.standing, self.needs_survey) = (Standing::Granted(count), true);
+    }
+
     pub(super) fn start_over(&mut self) {
         (self.starts_over, self.needs_survey) = (true, true);
+    }
+
+    /// A value from each cache line that [`update`](Self::update) begins with.
+    pub(super) fn sample(&self) -> u32 {
+        let own = self.synced_at as usize ^ self.views.len() ^ usize::from(self.is_settled);
+        own as u32 ^ self.schedule.sample()
+    }
+
+    pub(super) fn prefetch_views(&self) {
+        if !self.is_settled {
+            self.schedule.prefetch_views(&self.views);
+        }
     }
 
     pub(super) fn update(&mut self, turn: Turn, tick: &mut TickContext) {

@@ -1,7 +1,10 @@
-//! How many deltas an observer may have in a tick, given the relay's load.
+//! How many deltas an observer may have in a tick, and how many joins all of them, given the load.
 
 /// About one datagram. Datagrams are what costs, so cutting deeper would save next to nothing.
 const MIN_SHARE: u32 = 32;
+/// The joins of one tick.
+const MIN_JOINS: usize = 2048;
+const MAX_JOINS: usize = 16_384;
 /// The weight of the latest tick. One slow tick, as when the thread is preempted, changes nothing.
 const SMOOTHING: f32 = 0.25;
 const SHED_ABOVE: f32 = 0.9;
@@ -11,13 +14,14 @@ const RECOVER_BELOW: f32 = 0.8;
 pub(super) struct Shedder {
     full_share: u32,
     share: u32,
+    joins: usize,
     load: f32,
 }
 
 impl Shedder {
     pub(super) fn new(full_share: u32) -> Self {
         let full_share = full_share.max(1);
-        Self { full_share, share: full_share, load: 0.0 }
+        Self { full_share, share: full_share, joins: MAX_JOINS, load: 0.0 }
     }
 
     pub(super) fn handle_load(&mut self, busy: f32) {
@@ -26,10 +30,16 @@ impl Shedder {
         }
         if self.load > SHED_ABOVE {
             self.share = (self.share - self.share / 8).max(MIN_SHARE);
+            self.joins = (self.joins - self.joins / 4).max(MIN_JOINS);
         } else if self.load < RECOVER_BELOW {
             self.share += self.share / 16 + 1;
+            self.joins = (self.joins + self.joins / 32).min(MAX_JOINS);
         }
         self.share = self.share.min(self.full_share);
+    }
+
+    pub(super) fn joins(&self) -> usize {
+        self.joins
     }
 
     pub(super) fn share(&self) -> u32 {

@@ -5,13 +5,16 @@ use pulse_core::link::DisconnectCode;
 use pulse_proto::pulse::EmoteStopReason;
 
 use super::Relay;
-use super::client::Role;
-use super::observer::{Interest, TickContext, Turn};
+use super::client::{Client, Role};
+use super::observer::{Interest, Observer, TickContext, Turn};
+use super::prefetch::prefetch;
 use super::space::Neighbourhood;
 
 /// Between the steps of a tick, a buffer larger than this is started afresh. That keeps it in the
 /// processor's cache, at the price of encoding some messages again.
 const MAX_SHARED_BYTES: usize = 256 << 10;
+/// How many observers are fetched from memory together.
+const PREFETCHED_TURNS: usize = 8;
 
 impl Relay {
     /// Runs a tick if one is due. Missed ticks are not made up.
@@ -47,6 +50,12 @@ impl Relay {
         self.turns.clear();
         if !self.outbox.is_full() {
             self.stats.visible_pairs = 0;
+            for (slot, joins) in self.joins.begin_tick(self.shedder.joins()) {
+                let role = self.clients.get_mut(slot).map(|client| &mut client.role);
+                if let Some(Role::SignedIn { observer, .. }) = role {
+                    observer.grant_joins(joins);
+                }
+            }
             // Neighbours follow each other, since they are sent much the same.
             let players = self.world.space.slots().filter(|&slot| self.clients.get(slot).is_some());
             self.turns.extend(players.chain(self.listeners.iter().copied()));
@@ -86,6 +95,7 @@ impl Relay {
             number: self.stats.ticks,
             share: self.shedder.share(),
             world,
+            joins: &mut self.joins,
             scratch: &mut self.scratch,
             outbox: &mut self.outbox,
             stats: &mut self.stats,
@@ -94,6 +104,13 @@ impl Relay {
         while tick.outbox.commands() < commands
             && let Some(own) = self.turns.pop_front()
         {
+            if self.turns.len().is_multiple_of(PREFETCHED_TURNS) {
+                let next = self.turns.iter().take(PREFETCHED_TURNS);
+                let next = next.filter_map(|&slot| self.clients.get(slot));
+                prefetch(next.clone().map(|client| client.connection.get() as u32));
+                prefetch(next.clone().filter_map(Client::observer).map(Observer::sample));
+                next.filter_map(Client::observer).for_each(Observer::prefetch_views);
+            }
             let Some(client) = self.clients.get_mut(own) else { continue };
             let Role::SignedIn { observer, area, .. } = &mut client.role else { continue };
             // The slot may have changed hands since the tick began.

@@ -6,6 +6,7 @@ use super::codes::{DETAIL, MOTION};
 use super::encoder::{DeltaKey, Encoder};
 use super::outbox::{Encoded, Outbox};
 use super::space::RANGE;
+use super::world::World;
 
 /// An avatar that is just out of range stays for a while, so that pacing at the edge does not
 /// make clients load and unload it.
@@ -16,7 +17,7 @@ const TICKS_AT_EDGE: u8 = 96;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tier {
     /// In ticks; a power of two.
-    period: u64,
+    period: u8,
     /// A mask of fields. All that can be withheld are among the first sixteen.
     pub(super) withheld: u16,
 }
@@ -42,7 +43,7 @@ impl Tier {
 
     #[inline]
     pub(super) fn is_due(self, tick: u64) -> bool {
-        tick & (self.period - 1) == 0
+        tick as u8 & (self.period - 1) == 0
     }
 }
 
@@ -71,6 +72,9 @@ impl View {
     /// The observer has been told that the avatar left, and the view awaits removal.
     pub(super) const GONE: u16 = 1 << 15;
     const OWED: u16 = Tier::FAR.withheld;
+
+    /// A step that meets every cache line of a list of views.
+    pub(super) const PER_LINE: usize = 64 / size_of::<Self>();
 
     /// The view of an observer that has just been sent the join.
     pub(super) fn new(slot: Slot, avatar: &Avatar) -> Self {
@@ -138,17 +142,18 @@ impl View {
     #[inline]
     pub(super) fn delta(
         &mut self,
-        avatar: &Avatar,
+        world: &World,
         Tier { withheld, .. }: Tier,
         encoder: &mut Encoder,
         outbox: &mut Outbox,
-    ) -> Encoded {
-        let overdue = self.bits & Self::OWED & !withheld;
-        let key = DeltaKey { lag: self.lag(avatar), overdue, withheld };
-        let (delta, left_out) = encoder.delta(self.slot, avatar, key, outbox);
-        (self.version, self.waited) = (avatar.latest.version as u32, 0);
+    ) -> Option<Encoded> {
+        let (version, overdue) =
+            (world.spot(self.slot).version, self.bits & Self::OWED & !withheld);
+        let key = DeltaKey { lag: version.wrapping_sub(self.version), overdue, withheld };
+        let (delta, left_out) = encoder.delta(self.slot, world, key, outbox)?;
+        (self.version, self.waited) = (version, 0);
         self.bits = self.bits & !overdue | left_out;
-        delta
+        Some(delta)
     }
 }
 

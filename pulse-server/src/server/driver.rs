@@ -160,17 +160,23 @@ impl Driver {
     fn sleep(&mut self, packets: usize) -> io::Result<()> {
         let now = clock::now();
         self.note_busy(now);
-        let longest = self.next_deadline().map_or(IDLE_TURN, |deadline| deadline - now);
-        match packets {
-            0 => match self.poll.poll(&mut self.events, Some(longest)) {
+        let interval = match packets {
+            0 => None,
+            1..MANY_PACKETS => Some(READ_INTERVAL),
+            usize::MAX => return Ok(()),
+            _ => Some(READ_INTERVAL / 4),
+        };
+        if let Some(interval) = interval {
+            // The listeners' timers can wait that long, but a tick is on time.
+            let next_read = self.last_read + interval;
+            let tick = self.relay.poll_timeout().filter(|&due| due < next_read + interval / 2);
+            std::thread::sleep(tick.unwrap_or(next_read) - now);
+        } else {
+            let longest = self.next_deadline().map_or(IDLE_TURN, |deadline| deadline - now);
+            match self.poll.poll(&mut self.events, Some(longest.min(IDLE_TURN))) {
                 Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
                 _ => {}
-            },
-            1..MANY_PACKETS => {
-                std::thread::sleep(longest.min(self.last_read + READ_INTERVAL - now))
             }
-            usize::MAX => return Ok(()),
-            _ => std::thread::sleep(longest.min(self.last_read + READ_INTERVAL / 4 - now)),
         }
         self.awake_since = clock::now();
         Ok(())

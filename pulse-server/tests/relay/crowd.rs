@@ -84,3 +84,20 @@ fn someone_who_walks_into_range_joins_within_a_survey() {
     stage.ticks(8);
     assert_eq!(stage.seen(OBSERVER, walker).state, at(0.0, 199.0));
 }
+
+#[test]
+fn a_busy_relay_paces_the_joins_of_a_crowd_nearest_first_and_finishes_them() {
+    let mut stage = Stage::new();
+    (0..40).for_each(|_| stage.relay.handle_load(1.0));
+    (0..150).for_each(|who| _ = stage.sign_in(who, Some(placed("main", place(who, 0)))));
+    let pairs = |stage: &Stage| stage.clients.iter().map(|client| client.view.len()).sum::<usize>();
+    stage.ticks(1);
+    assert!(stage.clients.iter().all(|client| client.view.len() >= 64));
+    assert!(stage.clients[149].view.keys().copied().eq(85..149));
+    for _ in 0..12 {
+        let before = pairs(&stage);
+        stage.ticks(1);
+        assert!(pairs(&stage) - before <= 2048);
+    }
+    assert_eq!(pairs(&stage), 150 * 149);
+}

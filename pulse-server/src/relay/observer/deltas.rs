@@ -6,6 +6,7 @@
 //! it may send, and sends the most urgent of them.
 
 use super::{Interest, TickContext, Turn};
+use crate::relay::prefetch::prefetch;
 use crate::relay::space::{RANGE, distance_squared};
 use crate::relay::view::{self, Tier, View};
 use crate::relay::world::Spot;
@@ -26,22 +27,28 @@ const VISITS_PER_SHARE: usize = 8;
 /// However small the share, a tick looks for this many deltas.
 const MIN_CANDIDATES: usize = 48;
 
+/// Past this many cache lines of views, the processor reads ahead by itself.
+const PREFETCHED_LINES: usize = 16;
+
 /// A delta that is due.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Due {
     view: u16,
     waited: u8,
-    distance_squared: f32,
+    tier: Tier,
+    /// Lower goes first.
+    rank: u32,
 }
 
 impl Due {
-    /// Lower goes first. It falls with waiting, so the rate of updates ends up inversely
-    /// proportional to distance, and nobody starves.
+    /// The rank falls with waiting, so the rate of updates ends up inversely proportional to
+    /// distance, and nobody starves.
     #[inline]
-    fn rank(&self) -> u32 {
-        let urgency = f32::from(self.waited) + 1.0;
+    fn new(view: u16, waited: u8, tier: Tier, distance_squared: f32) -> Self {
+        let urgency = f32::from(waited) + 1.0;
+        let rank = (distance_squared + NEAR_DISTANCE * NEAR_DISTANCE) / (urgency * urgency);
         // Positive floats order as their bits do.
-        ((self.distance_squared + NEAR_DISTANCE * NEAR_DISTANCE) / (urgency * urgency)).to_bits()
+        Self { view, waited, tier, rank: rank.to_bits() }
     }
 }
 
@@ -73,6 +80,21 @@ impl Schedule {
     /// Views have been added or removed, so indices no longer hold.
     pub(super) fn forget_views(&mut self) {
         (self.knows_close, self.knows_nearest) = (false, false);
+    }
+
+    /// A value from the start of each list that [`send`](Self::send) reads.
+    pub(super) fn sample(&self) -> u32 {
+        let first = |indices: &[u16]| indices.first().copied().unwrap_or(0);
+        u32::from(first(&self.close) ^ first(&self.nearest))
+    }
+
+    /// The views that the next [`send`](Self::send) is likely to begin with.
+    pub(super) fn prefetch_views(&self, views: &[View]) {
+        let from = if self.lap.is_some() { self.cursor.min(views.len()) } else { 0 };
+        let ahead = views[from..].iter().step_by(View::PER_LINE).take(PREFETCHED_LINES);
+        let nearest = if self.knows_nearest { &self.nearest[..] } else { &[] };
+        let nearest = nearest.iter().filter_map(|&index| views.get(usize::from(index)));
+        prefetch(nearest.chain(ahead).map(|view| view.version));
     }
 
     pub(super) fn send(&mut self, views: &mut [View], turn: Turn, tick: &mut TickContext) {
@@ -154,17 +176,23 @@ impl Schedule {
         let granted = due.len().min(self.credit as usize);
         self.credit -= granted as u32;
         if granted < due.len() {
-            due.select_nth_unstable_by_key(granted, Due::rank);
+            due.select_nth_unstable_by_key(granted, |due| due.rank);
             tick.stats.deltas_deferred += (due.len() - granted) as u64;
             for due in &due[granted..] {
                 views[usize::from(due.view)].waited = due.waited.saturating_add(1);
             }
         }
+        let (world, encoder) = (tick.world, &mut tick.scratch.encoder);
+        if tick.number < self.rationed_until {
+            // In a crowd few observers share a baseline, so most deltas must be made afresh.
+            prefetch(due[..granted].iter().map(|due| {
+                let slot = views[usize::from(due.view)].slot;
+                encoder.sample(slot) ^ world.subject(slot).map_or(0, |s| s.avatar.sample())
+            }));
+        }
         for due in &due[..granted] {
             let view = &mut views[usize::from(due.view)];
-            if let Some(subject) = tick.world.subject(view.slot) {
-                let (tier, encoder) = (Tier::at(due.distance_squared), &mut tick.scratch.encoder);
-                let delta = view.delta(&subject.avatar, tier, encoder, tick.outbox);
+            if let Some(delta) = view.delta(world, due.tier, encoder, tick.outbox) {
                 tick.outbox.send(turn.to, delta);
             }
         }
@@ -215,7 +243,7 @@ impl<'a> Picker<'a> {
             && !view.has(View::NEWS)
             && self.told_in[usize::from(view.slot)] != self.turn
         {
-            self.due.push(Due { view: index, waited: view.waited, distance_squared: squared });
+            self.due.push(Due::new(index, view.waited, tier, squared));
         }
         tier
     }

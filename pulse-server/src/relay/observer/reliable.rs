@@ -5,16 +5,15 @@ use pulse_proto::pulse::server_message::Message;
 
 use super::{Observer, TickContext, Turn};
 use crate::relay::avatar::{Avatar, Notice};
+use crate::relay::joins::{GUARANTEED_VIEWS, Standing};
 use crate::relay::space::RANGE;
 use crate::relay::view::{self, Tier, View};
 use crate::relay::{Outbound, Slot};
 
 /// What one observer is sent in a tick of events, and again of joins. The rest waits its turn.
-const BUDGET: usize = 32 << 10;
+const BUDGET: usize = 24 << 10;
 /// What a reliable message costs the transport besides its bytes.
-const OVERHEAD: usize = 200;
-/// More joins than this never fit the budget.
-const MAX_JOINS: usize = BUDGET / OVERHEAD;
+const OVERHEAD: usize = 16;
 /// However rare surveys are, the first to find an avatar at the edge does not make it leave.
 const MAX_ELAPSED: u64 = 48;
 
@@ -54,7 +53,8 @@ impl<'a, 't> Review<'a, 't> {
         }
         self.observer.starts_over = false;
         self.observer.resyncs.clear();
-        for occupants in self.turn.interest.cells(&world.space) {
+        let wants_newcomers = self.wants_newcomers();
+        for occupants in self.turn.interest.cells(&world.space).filter(|_| wants_newcomers) {
             for &slot in &occupants.slots {
                 if self.tick.scratch.seen_in[usize::from(slot)] != turn {
                     self.consider(slot);
@@ -72,7 +72,7 @@ impl<'a, 't> Review<'a, 't> {
             if index.is_some() {
                 self.observer.schedule.forget_distances();
             }
-            if !index.is_some_and(|index| self.review(index, 0)) {
+            if !index.is_some_and(|index| self.review(index, 0)) && self.wants_newcomers() {
                 self.consider(slot);
             }
         }
@@ -154,6 +154,13 @@ impl<'a, 't> Review<'a, 't> {
         }
     }
 
+    /// An observer in line finds its newcomers when its turn comes.
+    fn wants_newcomers(&self) -> bool {
+        self.observer.standing != Standing::InLine
+            || self.observer.views.len() < GUARANTEED_VIEWS
+            || self.has_leavers
+    }
+
     /// Notes an avatar that is not in view as a newcomer, if it is in range.
     #[inline]
     fn consider(&mut self, slot: Slot) {
@@ -177,17 +184,20 @@ impl<'a, 't> Review<'a, 't> {
             self.introduce(&mut newcomers);
             self.add_views(&newcomers);
             self.tick.scratch.newcomers = newcomers;
-            self.observer.schedule.forget_views();
+        } else if let Standing::Granted(_) = self.observer.standing {
+            self.observer.standing = Standing::UpToDate;
         }
     }
 
-    /// Sends the joins that fit the budget, and keeps only those, by slot. Of a crowd, the nearest
+    /// Sends the joins that fit the budgets, and keeps only those, by slot. Of a crowd, the nearest
     /// come first.
     fn introduce(&mut self, newcomers: &mut Vec<(u32, Slot)>) {
         let waiting = newcomers.len();
-        if waiting > MAX_JOINS {
-            newcomers.select_nth_unstable(MAX_JOINS);
-            newcomers.truncate(MAX_JOINS);
+        let allowed =
+            self.tick.joins.take(self.observer.standing, self.observer.views.len(), waiting);
+        if waiting > allowed {
+            newcomers.select_nth_unstable(allowed);
+            newcomers.truncate(allowed);
             newcomers.sort_unstable();
         } else {
             newcomers.sort_unstable_by_key(|&(_, slot)| slot);
@@ -203,11 +213,20 @@ impl<'a, 't> Review<'a, 't> {
             true
         });
         newcomers.sort_unstable_by_key(|&(_, slot)| slot);
-        self.observer.needs_survey |= newcomers.len() < waiting;
+        if self.observer.standing != Standing::InLine {
+            self.observer.standing = Standing::UpToDate;
+            if newcomers.len() < waiting {
+                self.observer.standing = Standing::InLine;
+                self.tick.joins.enqueue(self.turn.own);
+            }
+        }
     }
 
     /// Merges from the back, so that each view moves at most once.
     fn add_views(&mut self, joined: &[(u32, Slot)]) {
+        if !joined.is_empty() {
+            self.observer.schedule.forget_views();
+        }
         let views = &mut self.observer.views;
         let mut unmoved = views.len();
         if views.capacity() < unmoved + joined.len() {

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::os::fd::AsRawFd;
 
 use nix::libc::{in_addr, in_pktinfo, in6_addr, in6_pktinfo};
-use nix::sys::socket::sockopt::{ReusePort, UdpGroSegment};
+use nix::sys::socket::sockopt::{IpRecvTos, ReusePort, UdpGroSegment};
 use nix::sys::socket::{
     ControlMessage, MsgFlags, MultiHeaders, SockaddrStorage, sendmmsg, setsockopt,
 };
@@ -34,6 +34,7 @@ pub(in crate::server) fn bind(
         let mut endpoint = Endpoint::new(socket)?;
         // Joined datagrams would not fit the buffers. A kernel that refuses this joins none.
         let _ = setsockopt(&endpoint.socket, UdpGroSegment, &false);
+        let _ = setsockopt(&endpoint.socket, IpRecvTos, &false);
         endpoint.wake_on_input(alarm)?;
         endpoints.push(endpoint);
     }
