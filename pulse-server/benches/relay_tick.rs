@@ -2,7 +2,7 @@
 //!
 //! Bots walk in circles and send at 10 Hz on a virtual clock. A thread gives its shard the inputs
 //! of one tick, runs the tick, drains the commands and waits for the other thread. Rounds on one
-//! thread and on two take turns, and the best of each counts.
+//! thread and on two take turns, and the median counts.
 
 use std::f32::consts::TAU;
 use std::hint::black_box;
@@ -29,7 +29,6 @@ const CROWDS: [(&str, Layout, usize); 4] = [
 ];
 /// The inputs that take a bot once around its circle.
 const STEPS: usize = 64;
-const WARM_UP_TICKS: u32 = 40;
 const ROUND_TICKS: u32 = 32;
 const ROUNDS: usize = 7;
 
@@ -85,19 +84,52 @@ fn centre(layout: Layout, number: usize) -> [f32; 2] {
     }
 }
 
-struct Shard<'a> {
+/// Messages back to back, as a socket would give them, and the sender and length of each.
+type Inputs = (Vec<u8>, Vec<(ConnectionId, usize)>);
+
+/// Aligned, so that two threads share no cache line.
+#[repr(align(128))]
+struct Shard {
     relay: Relay,
-    bots: Vec<&'a Bot>,
+    /// For each tick of a circle.
+    inputs: Vec<Inputs>,
     ticks: u32,
 }
 
-impl Shard<'_> {
+impl Shard {
+    fn new(relay: Relay, bots: &[&Bot]) -> Self {
+        let of_tick = |tick: usize| {
+            let senders = (0..).map(ConnectionId::new).zip(bots).skip(tick % 2).step_by(2);
+            let inputs = senders.map(|(id, bot)| (id, &bot.inputs[tick / 2]));
+            let bytes = inputs.clone().flat_map(|(_, input)| input).copied().collect();
+            (bytes, inputs.map(|(id, input)| (id, input.len())).collect())
+        };
+        Self { relay, inputs: (0..2 * STEPS).map(of_tick).collect(), ticks: 0 }
+    }
+
+    /// Gives the time that each sign-in took, apart from its signature check.
+    fn sign_in(&mut self, bots: &[&Bot]) -> Duration {
+        let (start, mut checking) = (ThreadTime::now(), Duration::ZERO);
+        for (id, bot) in (0..).map(ConnectionId::new).zip(bots) {
+            self.relay.handle_connect(Instant::START, id, [127, 0, 0, 1].into());
+            self.relay.handle_message(Instant::START, id, &bot.handshake);
+            let check = self.relay.poll_signature_check().expect("the handshake is well formed");
+            let before = ThreadTime::now();
+            let checked = check.run();
+            checking += before.elapsed();
+            self.relay.handle_signature(Instant::START, checked);
+        }
+        (start.elapsed() - checking) / bots.len() as u32
+    }
+
     fn tick(&mut self) {
         self.ticks += 1;
-        let (now, tick) = (Instant::START + Relay::TICK * self.ticks, self.ticks as usize);
-        for (id, bot) in self.bots.iter().enumerate().skip(tick % 2).step_by(2) {
-            let input = &bot.inputs[tick / 2 % STEPS];
-            self.relay.handle_message(now, ConnectionId::new(id as u64), input);
+        let now = Instant::START + Relay::TICK * self.ticks;
+        let (bytes, senders) = &self.inputs[self.ticks as usize % self.inputs.len()];
+        let mut start = 0;
+        for &(id, length) in senders {
+            self.relay.handle_message(now, id, &bytes[start..][..length]);
+            start += length;
         }
         self.relay.handle_timeout(now);
         while let Some(command) = self.relay.poll_command() {
@@ -106,48 +138,68 @@ impl Shard<'_> {
     }
 }
 
-/// Bots go to shards without regard to where they are, as the system's hash would send them.
-/// Also gives the time that a shard's own thread spent on each sign-in.
-fn sign_in(bots: &[Bot], threads: usize) -> (Vec<Shard<'_>>, Duration) {
-    let config = Config::new().max_clients(bots.len()).defer_signature_checks(true);
-    let first = Relay::new(Instant::START, WallClock::new(Instant::START, EPOCH), config);
-    let shard = |_| Shard { relay: first.add_shard(), bots: Vec::new(), ticks: 0 };
-    let mut shards: Vec<_> = (0..threads).map(shard).collect();
-    let (start, mut checking) = (ThreadTime::now(), Duration::ZERO);
-    for (number, bot) in (0_u32..).zip(bots) {
-        let hash = number.wrapping_mul(0x9e37_79b9) >> 16;
-        let Shard { relay, bots, .. } = &mut shards[(hash as usize * threads) >> 16];
-        let id = ConnectionId::new(bots.len() as u64);
-        bots.push(bot);
-        relay.handle_connect(Instant::START, id, [127, 0, 0, 1].into());
-        relay.handle_message(Instant::START, id, &bot.handshake);
-        let check = relay.poll_signature_check().expect("the handshake is well formed");
-        let before = ThreadTime::now();
-        let checked = check.run();
-        checking += before.elapsed();
-        relay.handle_signature(Instant::START, checked);
-    }
-    (shards, (start.elapsed() - checking) / bots.len() as u32)
+fn relay() -> Relay {
+    let config = Config::new().max_clients(Config::CLIENT_LIMIT).defer_signature_checks(true);
+    Relay::new(Instant::START, WallClock::new(Instant::START, EPOCH), config)
 }
 
-/// Gives the milliseconds that a tick took, and its deltas.
-fn run(shards: &mut [Shard], ticks: u32) -> (f64, f64) {
+/// Bots go to shards without regard to where they are, as the system's hash would send them.
+fn two_shards(bots: &[Bot]) -> [Shard; 2] {
+    let relay = &relay();
+    let make = |shard: u32| {
+        let own = (0_u32..).zip(bots).filter(|(n, _)| n.wrapping_mul(0x9e37_79b9) >> 31 == shard);
+        let bots: Vec<_> = own.map(|(_, bot)| bot).collect();
+        let mut shard = Shard::new(relay.add_shard(), &bots);
+        shard.sign_in(&bots);
+        shard
+    };
+    std::thread::scope(|scope| {
+        let threads = [0, 1].map(|shard| scope.spawn(move || make(shard)));
+        threads.map(|thread| thread.join().expect("a sign-in does not panic"))
+    })
+}
+
+/// The average tick of one round.
+#[derive(Clone, Copy)]
+struct Round {
+    deltas: f64,
+    /// The CPU time of the busiest thread, which other programs disturb least.
+    cpu_ms: f64,
+    /// This includes waiting for the other thread, and for a core.
+    wall_ms: f64,
+}
+
+fn run(shards: &mut [Shard]) -> Round {
     let deltas =
         |shards: &[Shard]| shards.iter().map(|s| s.relay.stats().deltas_sent()).sum::<u64>();
     let (before, barrier) = (deltas(shards), &Barrier::new(shards.len()));
-    let start = std::time::Instant::now();
-    std::thread::scope(|scope| {
-        for shard in &mut *shards {
-            scope.spawn(move || {
-                for _ in 0..ticks {
-                    shard.tick();
-                    barrier.wait();
-                }
-            });
+    let work = |shard: &mut Shard| {
+        let start = ThreadTime::now();
+        for _ in 0..ROUND_TICKS {
+            shard.tick();
+            barrier.wait();
         }
+        start.elapsed()
+    };
+    let start = std::time::Instant::now();
+    let cpu = std::thread::scope(|scope| {
+        let threads: Vec<_> = shards.iter_mut().map(|shard| scope.spawn(|| work(shard))).collect();
+        threads.into_iter().map(|thread| thread.join().expect("a tick does not panic")).max()
     });
-    let (millis, ticks) = (start.elapsed().as_secs_f64() * 1e3, f64::from(ticks));
-    (millis / ticks, (deltas(shards) - before) as f64 / ticks)
+    let millis = |time: Duration| (time / ROUND_TICKS).as_secs_f64() * 1e3;
+    Round {
+        wall_ms: millis(start.elapsed()),
+        cpu_ms: millis(cpu.unwrap_or_default()),
+        deltas: (deltas(shards) - before) as f64 / f64::from(ROUND_TICKS),
+    }
+}
+
+/// Whether players are still being introduced to each other during `round`.
+fn is_unsettled(shards: &mut [Shard], round: impl FnOnce(&mut [Shard])) -> bool {
+    let pairs = |shards: &[Shard]| shards.iter().map(|s| s.relay.stats().visible_pairs).sum();
+    let before: usize = pairs(shards);
+    round(shards);
+    pairs(shards) > before
 }
 
 fn main() {
@@ -158,40 +210,38 @@ fn main() {
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let (mut chains, mut figures) = (Vec::new(), serde_json::Map::new());
     for (name, layout, count) in CROWDS {
-        if filter.as_ref().is_some_and(|filter| !name.contains(filter)) {
+        if filter.as_ref().is_some_and(|filter| !name.ends_with(filter)) {
             continue;
         }
         chains.extend((chains.len()..count).map(auth_chain));
         let bot = |number| Bot::new(number, centre(layout, number), chains[number].clone());
         let bots: Vec<_> = (0..count).map(bot).collect();
-        let (mut one, mut sign_in_time) = Default::default();
+        let everyone: Vec<_> = bots.iter().collect();
+        let (mut one, mut sign_in_time) = ([Shard::new(relay(), &everyone)], Duration::ZERO);
         let memory = allocation_counter::measure(|| {
-            (one, sign_in_time) = sign_in(&bots, 1);
-            (0..WARM_UP_TICKS).for_each(|_| one[0].tick());
+            sign_in_time = one[0].sign_in(&everyone);
+            while is_unsettled(&mut one, |one| (0..ROUND_TICKS).for_each(|_| one[0].tick())) {}
         });
-        let (mut two, _) = sign_in(&bots, 2);
-        run(&mut two, WARM_UP_TICKS);
+        let mut two = two_shards(&bots);
+        while is_unsettled(&mut two, |two| _ = run(two)) {}
 
-        let mut best = [(f64::INFINITY, 0.0); 2];
-        for _ in 0..ROUNDS {
-            for (best, shards) in best.iter_mut().zip([&mut one, &mut two]) {
-                let round = run(shards, ROUND_TICKS);
-                *best = if round.0 < best.0 { round } else { *best };
-            }
-        }
+        let rounds: Vec<_> = (0..ROUNDS).map(|_| [run(&mut one), run(&mut two)]).collect();
+        let median = |figure: &dyn Fn(Round, Round) -> f64| {
+            let mut all: Vec<_> = rounds.iter().map(|&[one, two]| figure(one, two)).collect();
+            all.sort_by(f64::total_cmp);
+            all[ROUNDS / 2]
+        };
         let all = || one.iter().chain(&two).map(|shard| shard.relay.stats());
         assert_eq!(all().map(|stats| stats.clients - stats.pending).sum::<usize>(), 2 * count);
-        let [(alone, deltas), (shared, shared_deltas)] = best;
-        let speedup = (shared_deltas / shared) / (deltas / alone);
-        println!(
-            "{name}: {deltas:.0} deltas a tick in {alone:.2} ms, {:.0} ns each; two threads \
-             {shared:.2} ms, {speedup:.2} times as fast; {} B and {sign_in_time:.1?} to sign in for \
-             each client",
-            alone * 1e6 / deltas,
-            memory.bytes_current / count as i64,
-        );
-        figures.insert(format!("{name}_tick_ms"), alone.into());
-        figures.insert(format!("{name}_2_vs_1"), speedup.recip().into());
+        let (deltas, tick_ms) = (median(&|one, _| one.deltas), median(&|one, _| one.cpu_ms));
+        let by_cpu = median(&|one, two| one.cpu_ms / two.cpu_ms * two.deltas / one.deltas);
+        let by_wall = median(&|one, two| one.wall_ms / two.wall_ms * two.deltas / one.deltas);
+        println!("{name}: {deltas:.0} deltas a tick in {tick_ms:.2} ms on one thread");
+        println!("  two threads: {by_cpu:.2} times as fast by CPU time, {by_wall:.2} by the clock");
+        let bytes = memory.bytes_current / count as i64;
+        println!("  a client: {bytes} B, and {sign_in_time:.1?} of its thread to sign in");
+        figures.insert(format!("{name}_tick_ms"), tick_ms.into());
+        figures.insert(format!("{name}_2_vs_1"), by_cpu.recip().into());
     }
     println!("{}", serde_json::Value::Object(figures));
 }

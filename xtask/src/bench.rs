@@ -13,7 +13,7 @@ struct Benchmark {
     targets: &'static [(&'static str, f64)],
 }
 
-const BENCHMARKS: [Benchmark; 3] = [
+const BENCHMARKS: [Benchmark; 4] = [
     Benchmark {
         package: "pulse-core",
         name: "inbound",
@@ -33,6 +33,11 @@ const BENCHMARKS: [Benchmark; 3] = [
         package: "lockstep",
         name: "versus_bare",
         targets: &[("lockstep_vs_bare", 1.25), ("failover_vs_bare", 1.25)],
+    },
+    Benchmark {
+        package: "pulse-server",
+        name: "relay_tick",
+        targets: &[("dense_3000_2_vs_1", 1.0 / 1.8), ("spread_20000_2_vs_1", 1.0 / 1.8)],
     },
 ];
 
