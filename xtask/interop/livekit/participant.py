@@ -1,7 +1,8 @@
 """LiveKit's own client as a player: `participant.py URL TOKEN`.
 
 It speaks JSON Lines. A line in is `{"reliable": bool, "packet": {...}}`, an rfc4 packet to
-publish. A line out is `{"joined": [identities]}` or `{"from", "reliable", "packet"}`.
+publish, with a `topic` and a list `to` if it needs them. A line out is `{"joined": [identities]}`
+or `{"from", "reliable", "topic", "packet"}`.
 It leaves when its input ends.
 """
 
@@ -14,7 +15,7 @@ from livekit import rtc
 
 # The few fields in use, numbered as Decentraland publishes them rather than read from our schema.
 RFC4 = {
-    "Chat": [("message", 1, "string"), ("timestamp", 2, "double")],
+    "Chat": [("message", 1, "string"), ("timestamp", 2, "double"), ("forwarded_from", 3, "string")],
     "Movement": [
         ("timestamp", 1, "float"),
         ("position_x", 2, "float"),
@@ -54,6 +55,7 @@ async def main(url, token):
         say({
             "from": data.participant and data.participant.identity,
             "reliable": data.kind == rtc.DataPacketKind.KIND_RELIABLE,
+            "topic": data.topic,
             "packet": json_format.MessageToDict(decoded, preserving_proto_field_name=True),
         })
 
@@ -62,7 +64,12 @@ async def main(url, token):
     while line := await asyncio.to_thread(sys.stdin.readline):
         order = json.loads(line)
         payload = json_format.ParseDict(order["packet"], packet()).SerializeToString()
-        await room.local_participant.publish_data(payload, reliable=order["reliable"])
+        await room.local_participant.publish_data(
+            payload,
+            reliable=order["reliable"],
+            topic=order.get("topic", ""),
+            destination_identities=order.get("to", []),
+        )
     await room.disconnect()
 
 

@@ -22,9 +22,18 @@ pub(super) struct Voices {
 
 struct Stream {
     speaker: Speaker,
-    /// When the packets so far would have arrived at the highest rate.
-    paced_until: Instant,
+    pace: Pace,
     highest_sequence: Option<u64>,
+}
+
+/// When a stream's packets so far would have arrived at the highest rate.
+struct Pace(Instant);
+
+impl Pace {
+    fn allows(&mut self, arrival: Instant) -> bool {
+        self.0 = self.0.max(arrival) + SHORTEST_INTERVAL;
+        self.0 <= arrival + BURST
+    }
 }
 
 impl Voices {
@@ -59,15 +68,14 @@ impl Voices {
         for (ssrc, identity) in streams {
             let Some(speaker) = Speaker::from_identity(&identity) else { continue };
             let kept = earlier.remove(&ssrc).filter(|stream| stream.speaker == speaker);
-            let new = Stream { speaker, paced_until: now, highest_sequence: None };
+            let new = Stream { speaker, pace: Pace(now), highest_sequence: None };
             self.streams.insert(ssrc, kept.unwrap_or(new));
         }
     }
 
     pub(super) fn receive(&mut self, packet: &AudioPacket, machine: &mut Signalling) {
         let Some(stream) = self.streams.get_mut(&packet.ssrc) else { return };
-        stream.paced_until = stream.paced_until.max(packet.arrival) + SHORTEST_INTERVAL;
-        if stream.paced_until > packet.arrival + BURST {
+        if !stream.pace.allows(packet.arrival) {
             tracing::warn!(
                 "{} floods the room with audio, and is not heard for now",
                 stream.speaker
@@ -78,5 +86,21 @@ impl Voices {
         let is_next = stream.highest_sequence.is_some_and(|last| packet.sequence == last + 1);
         stream.highest_sequence = stream.highest_sequence.max(Some(packet.sequence));
         packet.unpack(!is_next, |opus| self.media.receive(&stream.speaker, opus));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fastest_opus_is_no_flood_and_a_quiet_hour_earns_no_larger_burst() {
+        let start = Instant::now();
+        let mut pace = Pace(start);
+        assert!(
+            (0..100_000).all(|number| pace.allows(start + Duration::from_micros(2500) * number))
+        );
+        let later = start + Duration::from_secs(3600);
+        assert_eq!((0..10_000).position(|_| !pace.allows(later)), Some(1500));
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE;
 use futures_util::{SinkExt, StreamExt};
+use livekit_protocol::signal_request::Message as Asked;
 use livekit_protocol::signal_response::Message as Response;
 use livekit_protocol::{self as proto, SignalResponse};
 use prost::Message as _;
@@ -97,7 +98,12 @@ async fn forward(client: TcpStream, shared: Arc<Shared>) -> tungstenite::Result<
         tokio::select! {
             cut = cuts.recv() => return client.send(encode(cut.unwrap_or_default())).await,
             said = client.next() => match said {
-                Some(Ok(said)) if takes_over && is_sync_state(&said) => {}
+                Some(Ok(said)) if takes_over => {
+                    for request in rebuild(&said) {
+                        let request = proto::SignalRequest { message: Some(request) };
+                        server.send(Message::binary(request.encode_to_vec())).await?;
+                    }
+                }
                 Some(said) => server.send(said?).await?,
                 None => return Ok(()),
             },
@@ -124,10 +130,18 @@ async fn forward(client: TcpStream, shared: Arc<Shared>) -> tungstenite::Result<
     }
 }
 
-/// A server that never knew the session would refuse its state.
-fn is_sync_state(message: &Message) -> bool {
+/// A server that never knew the session would refuse its state, so it is asked for the tracks.
+fn rebuild(message: &Message) -> Vec<Asked> {
     let request = proto::SignalRequest::decode(message.clone().into_data()).unwrap_or_default();
-    matches!(request.message, Some(proto::signal_request::Message::SyncState(_)))
+    let Some(Asked::SyncState(state)) = request.message else {
+        return request.message.into_iter().collect();
+    };
+    let add = |published: proto::TrackPublishedResponse| {
+        let proto::TrackInfo { name, source, muted, .. } = published.track.unwrap();
+        let cid = published.cid;
+        Asked::AddTrack(proto::AddTrackRequest { cid, name, source, muted, ..Default::default() })
+    };
+    state.publish_tracks.into_iter().map(add).collect()
 }
 
 fn as_join(resume: &str) -> String {

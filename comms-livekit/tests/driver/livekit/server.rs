@@ -113,11 +113,12 @@ pub(super) fn free_port() -> u16 {
 
 /// A token for [`ROOM`] that expires this many seconds from now.
 pub(super) fn token(identity: &str, seconds: i64) -> String {
-    sign(
-        identity,
-        &json!({ "roomJoin": true, "room": ROOM, "canUpdateOwnMetadata": true }),
-        seconds,
-    )
+    token_for(ROOM, identity, seconds)
+}
+
+pub(super) fn token_for(room: &str, identity: &str, seconds: i64) -> String {
+    let grants = json!({ "roomJoin": true, "room": room, "canUpdateOwnMetadata": true });
+    sign(identity, &grants, seconds)
 }
 
 fn sign(identity: &str, grants: &Value, seconds: i64) -> String {
