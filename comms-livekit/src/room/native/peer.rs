@@ -57,6 +57,8 @@ pub(super) struct Peer {
     /// The streams that the server's latest description declares.
     ssrcs: Vec<u32>,
     has_path: bool,
+    /// When an ICE restart must have found a path.
+    path_due: Option<Instant>,
     is_closed: bool,
     outputs: VecDeque<PeerOutput>,
     created: Instant,
@@ -85,6 +87,7 @@ impl Peer {
             receive_sections: Vec::new(),
             ssrcs: Vec::new(),
             has_path: false,
+            path_due: None,
             is_closed: false,
             outputs: VecDeque::new(),
             created: now,
@@ -123,6 +126,9 @@ impl Peer {
             return;
         }
         self.routes.handle_timeout(now);
+        if self.path_due.take_if(|due| now >= *due).is_some() {
+            self.outputs.push_back(PeerOutput::Fault(Fault::Interrupted));
+        }
         if self.next_primer().is_some_and(|due| now >= due) {
             self.sender.iter_mut().for_each(|sender| sender.prime(&mut self.rtc, now));
         }
@@ -131,7 +137,8 @@ impl Peer {
     }
 
     pub(super) fn poll_timeout(&self) -> Option<Instant> {
-        let deadlines = [Some(self.deadline), self.routes.poll_timeout(), self.next_primer()];
+        let deadlines =
+            [Some(self.deadline), self.path_due, self.routes.poll_timeout(), self.next_primer()];
         deadlines.into_iter().flatten().min().filter(|_| !self.is_closed)
     }
 
@@ -247,7 +254,7 @@ impl Peer {
             }
             Event::Closed => self.close("the server closed the data connection".into()),
             Event::IceConnectionStateChange(state) if state.is_connected() => {
-                self.has_path = true;
+                (self.has_path, self.path_due) = (true, None);
                 self.routes.handle_connected();
             }
             Event::IceConnectionStateChange(IceConnectionState::Disconnected) => self.lose_path(),

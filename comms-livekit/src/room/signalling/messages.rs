@@ -191,7 +191,7 @@ impl Signalling {
                 tracing::warn!(?reason, "LiveKit refused our microphone track");
                 self.microphone.handle_refusal(&request.cid);
             }
-            Some(Refused::Mute(request)) => self.microphone.handle_unpublished(&request.sid),
+            Some(Refused::Mute(request)) => self.microphone.handle_unknown(&request.sid),
             Some(Refused::UpdateMetadata(_)) | None => {
                 tracing::warn!(?reason, "LiveKit refused our metadata");
             }

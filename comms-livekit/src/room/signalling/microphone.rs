@@ -100,6 +100,13 @@ impl Microphone {
         }
     }
 
+    /// The server has lost the track, so it is published anew.
+    pub(super) fn handle_unknown(&mut self, sid: &str) {
+        if self.sid() == Some(sid) {
+            self.track = Track::None;
+        }
+    }
+
     /// The server can mute us, but it cannot open a microphone that the user has muted.
     pub(super) fn handle_mute(&mut self, request: &proto::MuteTrackRequest) {
         if self.sid() == Some(&request.sid)

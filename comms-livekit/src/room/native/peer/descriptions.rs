@@ -1,6 +1,6 @@
 //! A connection's offers and answers.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use str0m::change::{SdpAnswer, SdpApi, SdpOffer};
 use str0m::channel::{ChannelConfig, Reliability};
@@ -12,6 +12,8 @@ use crate::room::signalling::io::{Changes, Description, Fault};
 
 /// str0m remembers the candidates of every restart, so a connection is not kept for ever.
 const MAX_RESTARTS: u32 = 100;
+/// The server may restart ICE in an open room, where no attempt's deadline is running.
+const RESTART_LIMIT: Duration = Duration::from_secs(15);
 
 impl Peer {
     pub(in crate::room) fn offer(&mut self, changes: &Changes) -> Result<String, Fault> {
@@ -51,7 +53,7 @@ impl Peer {
         answer: &Description,
     ) -> Result<(), Fault> {
         let Some(pending) = self.pending_offer.take() else { return Ok(()) };
-        let sdp = self.prepare(answer)?;
+        let sdp = self.prepare(now, answer)?;
         if answer.is_migration {
             self.migrate_publisher(now, &sdp)?;
         } else {
@@ -69,7 +71,7 @@ impl Peer {
         now: Instant,
         offer: &Description,
     ) -> Result<String, Fault> {
-        let sdp = SdpOffer::from_sdp_string(&self.prepare(offer)?).map_err(bad_sdp)?;
+        let sdp = SdpOffer::from_sdp_string(&self.prepare(now, offer)?).map_err(bad_sdp)?;
         if offer.is_migration {
             self.replace_rtc(now);
         }
@@ -80,7 +82,7 @@ impl Peer {
 
     /// Makes way for a description, and returns it without its candidates. They go where trickled
     /// ones do, so that one rule covers both.
-    fn prepare(&mut self, description: &Description) -> Result<String, Fault> {
+    fn prepare(&mut self, now: Instant, description: &Description) -> Result<String, Fault> {
         if self.is_closed && !description.is_migration {
             return Err(Fault::Negotiation("the server closed the data connection".into()));
         }
@@ -89,7 +91,7 @@ impl Peer {
             if self.restarts > MAX_RESTARTS {
                 return Err(Fault::Negotiation(format!("ICE restarted {MAX_RESTARTS} times")));
             }
-            self.has_path = false;
+            (self.has_path, self.path_due) = (false, Some(now + RESTART_LIMIT));
             for candidate in self.routes.reset() {
                 self.rtc.direct_api().invalidate_candidate(&candidate);
             }
@@ -124,6 +126,7 @@ impl Peer {
         let mut api = self.rtc.sdp_api();
         add_channels(&mut api);
         api.apply();
+        let stream = stream.filter(|(mid, _)| self.rtc.media(*mid).is_some());
         let mut direct = self.rtc.direct_api();
         direct.set_ice_controlling(true);
         if let Some((mid, ssrc)) = stream {

@@ -105,3 +105,38 @@ async fn channels_open_over_ipv4_and_where_there_is_one_over_ipv6() {
         tokio::time::timeout(Duration::from_secs(60), exchange_data_beside(socket)).await.unwrap();
     }
 }
+
+/// Neither peer learns an address of the other, so nothing is sent.
+fn unconnected() -> [Peer; 2] {
+    ["127.0.0.1:7880".parse().unwrap(); 2].map(peer_of)
+}
+
+#[test]
+fn an_ice_restart_that_finds_no_path_is_a_fault() {
+    let ([mut ours, mut theirs], now) = (unconnected(), Instant::now());
+    let offer = described(theirs.offer(&Changes::default()).unwrap());
+    ours.handle_offer(now, &Description { restarts_ice: true, ..offer }).unwrap();
+    let faults = [14, 15].map(|seconds| {
+        ours.handle_timeout(now + Duration::from_secs(seconds));
+        matches!(ours.poll_output(), Some(PeerOutput::Fault(Fault::Interrupted)))
+    });
+    assert_eq!(faults, [false, true]);
+}
+
+#[test]
+fn a_new_node_that_leaves_out_our_track_causes_no_panic() {
+    let ([mut ours, mut theirs], now) = (unconnected(), Instant::now());
+    let changes = Changes { microphone: Some("mic-1".into()), ..Changes::default() };
+    let offer = described(ours.offer(&changes).unwrap());
+    let answer = theirs.handle_offer(now, &offer).unwrap();
+    ours.handle_answer(now, &described(answer.clone())).unwrap();
+
+    let changes = Changes { restart_ice: true, ..changes };
+    ours.offer(&changes).unwrap();
+    let mid = ours.sender.as_ref().unwrap().mid.to_string();
+    let renamed = described(
+        answer.replace(&format!(":{mid}\r"), ":x\r").replace(&format!(" {mid}\r"), " x\r"),
+    );
+    ours.handle_answer(now, &Description { is_migration: true, ..renamed }).unwrap();
+    assert!(ours.offer(&changes).unwrap().contains("a=mid:x"));
+}

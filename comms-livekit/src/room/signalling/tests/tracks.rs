@@ -51,6 +51,22 @@ fn the_server_can_mute_us_but_cannot_open_a_muted_microphone() {
 }
 
 #[test]
+fn a_track_that_the_server_lost_is_published_again_but_not_one_that_it_removed() {
+    let mut story = speaking();
+    story.hear(Response::RequestResponse(proto::RequestResponse {
+        reason: proto::request_response::Reason::NotFound.into(),
+        request: Some(proto::request_response::Request::Mute(mute(false))),
+        ..Default::default()
+    }));
+    assert!(matches!(story.requests()[..], [Request::AddTrack(_), Request::Offer(_)]));
+
+    let mut story = speaking();
+    let track_sid = "mic-1".into();
+    story.hear(Response::TrackUnpublished(proto::TrackUnpublishedResponse { track_sid }));
+    assert!(matches!(story.requests()[..], [Request::Offer(_)]));
+}
+
+#[test]
 fn a_track_waits_for_the_permission_to_publish() {
     let mut story = Checked::open_with(&[]);
     let allow = |story: &mut Checked, source: TrackSource| {
