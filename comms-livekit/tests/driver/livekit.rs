@@ -8,3 +8,5 @@ mod players;
 mod proxy;
 mod resuming;
 mod server;
+#[cfg(feature = "voice")]
+mod tracks;

@@ -25,7 +25,8 @@ pub(super) fn run_driver_tests(
     wrapper: Option<&str>,
 ) -> Result<()> {
     let cargo_test = || -> Result<_> {
-        let mut cargo = command("cargo test --package comms-livekit --test driver");
+        let mut cargo =
+            command("cargo test --workspace --features comms-livekit/voice --test driver");
         for (variable, path) in tools {
             cargo.env(variable, std::path::absolute(path)?);
         }

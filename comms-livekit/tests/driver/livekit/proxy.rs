@@ -130,11 +130,14 @@ async fn forward(client: TcpStream, shared: Arc<Shared>) -> tungstenite::Result<
     }
 }
 
-/// A server that never knew the session would refuse its state, so it is asked for the tracks.
+/// A server that never knew the session would refuse its state, so it is asked for the tracks. It
+/// gives them new sids, and would refuse a mute that names the old one.
 fn rebuild(message: &Message) -> Vec<Asked> {
     let request = proto::SignalRequest::decode(message.clone().into_data()).unwrap_or_default();
-    let Some(Asked::SyncState(state)) = request.message else {
-        return request.message.into_iter().collect();
+    let state = match request.message {
+        Some(Asked::SyncState(state)) => state,
+        Some(Asked::Mute(_)) | None => return Vec::new(),
+        Some(other) => return vec![other],
     };
     let add = |published: proto::TrackPublishedResponse| {
         let proto::TrackInfo { name, source, muted, .. } = published.track.unwrap();
