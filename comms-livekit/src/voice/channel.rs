@@ -63,13 +63,15 @@ pub(super) struct Channel {
     shared: Arc<Shared>,
     playout: Playout,
     gain: f32,
+    /// When the latest pull began, and its samples so far. A pull is rendered in pieces.
+    pull: (Instant, usize),
 }
 
 pub(super) fn pair(now: Instant, gain: f32) -> (Feed, Box<Channel>) {
     let (producer, packets) = RingBuffer::new(MAX_PACKETS);
     let shared = Arc::new(Shared { gain: gain.to_bits().into(), activity: Activity::new(now) });
     let feed = Feed { packets: producer, shared: shared.clone() };
-    (feed, Box::new(Channel { packets, shared, playout: Playout::new(), gain }))
+    (feed, Box::new(Channel { packets, shared, playout: Playout::new(), gain, pull: (now, 0) }))
 }
 
 impl Feed {
@@ -93,6 +95,8 @@ impl Feed {
 
 impl Channel {
     pub(super) fn render(&mut self, now: Instant, out: &mut [f32]) {
+        self.pull = (now, if self.pull.0 == now { self.pull.1 } else { 0 } + out.len());
+        self.playout.record_pull(self.pull.1);
         for _ in 0..self.packets.slots() {
             if let Ok(packet) = self.packets.pop()
                 && now.saturating_duration_since(packet.arrival) < STALE_AFTER

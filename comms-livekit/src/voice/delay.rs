@@ -6,6 +6,7 @@
 //! so the drift of either device, and the size of the engine's callbacks, show in it as jitter does.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
 use super::codec::MS;
 
@@ -13,8 +14,9 @@ pub(super) const fn millis(count: i64) -> i64 {
     count * MS as i64
 }
 
-/// One packet, so that the first loss on a clean link can be rebuilt from the packet after it.
-const MARGIN: i64 = millis(20);
+/// A packet is seen only when the engine pulls, so one that is a little late is late by a whole
+/// pull. The margin is the length of one, within these bounds.
+const MARGIN: RangeInclusive<i64> = millis(10)..=millis(20);
 /// More jitter than this is not waited for.
 const MAX_JITTER: i64 = millis(400);
 /// A packet that is this much faster than all others means that a clock has jumped.
@@ -33,16 +35,23 @@ pub(super) struct DelayEstimator {
     fastest: i64,
     /// The transit within which all but the outliers came.
     slowest: i64,
+    margin: i64,
 }
 
 impl DelayEstimator {
     pub(super) fn new() -> Self {
-        Self { recent: VecDeque::with_capacity(MAX_PACKETS), fastest: 0, slowest: 0 }
+        let recent = VecDeque::with_capacity(MAX_PACKETS);
+        Self { recent, fastest: 0, slowest: 0, margin: *MARGIN.start() }
+    }
+
+    /// Takes note of how many samples the engine pulled at once. The longest pull counts.
+    pub(super) fn record_pull(&mut self, samples: i64) {
+        self.margin = samples.clamp(self.margin, *MARGIN.end());
     }
 
     /// What to add to a timestamp to get the time at which to play it.
     pub(super) fn target(&self) -> i64 {
-        self.slowest + MARGIN
+        self.slowest + self.margin
     }
 
     /// Starts from a packet whose transit cannot be compared with earlier ones. The network is

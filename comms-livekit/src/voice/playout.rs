@@ -25,8 +25,11 @@ const INAUDIBLE_DB: f32 = -75.0;
 /// How far the delay may be from its target before a pause corrects it.
 const TOLERANCE: i64 = millis(4);
 /// How far the delay may be below and above its target before speech is spliced.
-const MAX_SHORTFALL: i64 = millis(16);
-const MAX_EXCESS: i64 = millis(25);
+const MAX_SHORTFALL: i64 = millis(9);
+const MAX_EXCESS: i64 = millis(19);
+/// How long an excess may last in the hope of a pause, unless it is larger than the second.
+const PATIENCE: i64 = millis(3000);
+const MAX_PATIENT_EXCESS: i64 = millis(100);
 /// Beyond this excess, a splice no longer waits for a steady pitch.
 const URGENT_EXCESS: i64 = millis(40);
 /// Beyond this excess, audio is skipped.
@@ -42,6 +45,8 @@ pub(super) struct Playout {
     newest: Option<Newest>,
     /// Samples given out so far.
     clock: i64,
+    /// The clock when the stream's first packet came.
+    started_at: i64,
     /// The sender's timestamp at the end of `block`.
     playhead: i64,
     /// The timestamp and sequence number of the packet that was decoded last.
@@ -54,6 +59,8 @@ pub(super) struct Playout {
     /// For how long there has been no packet to play, and for how long nothing loud.
     starved: i64,
     quiet: i64,
+    /// For how long the delay has been too far above its target.
+    overlong: i64,
     is_correcting: bool,
 }
 
@@ -72,6 +79,7 @@ impl Playout {
             queue: VecDeque::with_capacity(MAX_PACKETS),
             newest: None,
             clock: 0,
+            started_at: 0,
             playhead: 0,
             played: (i64::MIN, 0),
             block: Vec::with_capacity(MAX_PACKET_SAMPLES + stretch::MAX_PERIOD),
@@ -79,6 +87,7 @@ impl Playout {
             level: f32::NEG_INFINITY,
             starved: MAX_CONCEALMENT,
             quiet: 0,
+            overlong: 0,
             is_correcting: false,
         }
     }
@@ -87,7 +96,10 @@ impl Playout {
         let Some((newest, timestamp)) = self.place(&packet) else { return self.restart(packet) };
         let (transit, samples) = (self.clock - timestamp, packet.samples as i64);
         let skipped = packet.sequence.wrapping_sub(newest.sequence).cast_signed() > 1;
-        if timestamp <= newest.timestamp {
+        if timestamp > newest.timestamp && self.clock == self.started_at {
+            // The earlier ones were RED's copies or a backlog, which say nothing of the network.
+            self.estimator.restart(self.clock, transit);
+        } else if timestamp <= newest.timestamp {
             self.estimator.record(self.clock, transit);
         } else if self.queue.is_empty() && self.starved >= MIN_GAP {
             self.estimator.record_after_pause(self.clock, transit);
@@ -107,6 +119,11 @@ impl Playout {
         if let Err(place) = self.queue.binary_search_by_key(&timestamp, |queued| queued.0) {
             self.queue.insert(place, (timestamp, packet));
         }
+    }
+
+    /// Takes note of how many samples the engine has pulled in one call.
+    pub(super) fn record_pull(&mut self, samples: usize) {
+        self.estimator.record_pull(samples as i64);
     }
 
     /// Fills `out` with the next samples.
@@ -134,6 +151,7 @@ impl Playout {
         let (timestamp, sequence) = (i64::from(packet.timestamp), packet.sequence);
         self.newest = Some(Newest { stream: packet.stream, timestamp, sequence });
         self.estimator.restart(self.clock, self.clock - timestamp);
+        self.started_at = self.clock;
         self.played = (i64::MIN, sequence.wrapping_sub(1));
         (self.playhead, self.starved) = (timestamp, MAX_CONCEALMENT);
         self.queue.clear();
@@ -200,10 +218,13 @@ impl Playout {
     }
 
     fn splice(&mut self, excess: i64) {
+        self.overlong =
+            if excess > MAX_EXCESS { self.overlong + self.block.len() as i64 } else { 0 };
         self.is_correcting = excess.abs() > TOLERANCE
             && (self.is_correcting
                 || self.quiet >= MIN_PAUSE
-                || !(-MAX_SHORTFALL..=MAX_EXCESS).contains(&excess));
+                || self.overlong >= PATIENCE
+                || !(-MAX_SHORTFALL..=MAX_PATIENT_EXCESS).contains(&excess));
         if !self.is_correcting {
             return;
         }

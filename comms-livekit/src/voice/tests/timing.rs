@@ -49,8 +49,15 @@ fn a_clean_link_has_a_short_and_steady_delay() {
     for clip in [&HUM, &BEEP] {
         let (delays, _) = call(clip, 8, 1.0, |_, sent| Some(sent + 1.0));
         let (least, most) = range(&delays);
-        assert!(delays.len() == 8 && most < 60.0 && most - least < 3.0, "{delays:?}");
+        assert!(delays.len() == 8 && most < 50.0 && most - least < 3.0, "{delays:?}");
     }
+}
+
+#[test]
+fn what_comes_along_with_the_first_packet_is_not_taken_for_jitter() {
+    let (delays, _) =
+        call(&BEEP, 2, 1.0, |index, sent| Some(if index < 29 { 580.0 } else { sent }));
+    assert!(delays[delays.len() - 1] < 50.0, "{delays:?}");
 }
 
 /// Uncorrected, the delay would move by 600 ms.
@@ -81,10 +88,13 @@ fn jitter_is_waited_for_and_the_delay_comes_back_down() {
 
 #[test]
 fn a_lost_packet_is_rebuilt_from_the_next() {
-    // The first packet of each mark, which concealment could not guess.
+    // The first packet of each mark, which concealment could not guess. The first loss finds the
+    // buffer too short to wait for the next packet, and lengthens it.
     let (whole, _) = call(&HUM, 4, 1.0, |_, sent| Some(sent));
-    let (lossy, _) = call(&HUM, 4, 1.0, |index, sent| (index % 50 != 25).then_some(sent));
-    assert!((lossy[0] - whole[0]).abs() < 5.0, "{whole:?} {lossy:?}");
+    let (lossy, _) = call(&HUM, 4, 1.0, |index, sent| (index % 25 != 0).then_some(sent));
+    let (waiting, _) = call(&HUM, 4, 1.0, |index, sent| (index % 25 != 10).then_some(sent));
+    assert!(lossy[0] > 80.0 && (lossy[3] - waiting[3]).abs() < 10.0, "{waiting:?} {lossy:?}");
+    assert!((15.0..25.0).contains(&(waiting[3] - whole[3])), "{whole:?} {waiting:?}");
 }
 
 #[test]
