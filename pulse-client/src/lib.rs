@@ -119,3 +119,7 @@ pub use pulse_core;
 #[doc = include_str!("../../docs/rooms.md")]
 #[doc = include_str!("../../docs/transports.md")]
 struct Guides;
+
+#[cfg(all(doctest, feature = "voice"))]
+#[doc = include_str!("../../docs/voice.md")]
+struct VoiceManual;
