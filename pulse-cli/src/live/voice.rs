@@ -18,7 +18,7 @@ use pulse_client::{Speaker, Voice};
 
 use self::recording::Recorder;
 use self::speaking::Speech;
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 
 /// How much audio is pushed or pulled at a time.
 const STEP: Duration = Duration::from_millis(10);
@@ -99,7 +99,7 @@ impl VoiceArgs {
             #[cfg(feature = "mic")]
             jobs.devices.replace(devices::Devices::open(voice)?);
             #[cfg(not(feature = "mic"))]
-            return Err(Failure::input(
+            return Err(crate::failure::Failure::input(
                 "this build has no sound devices; build pulse-cli with `--features mic`, or use \
                  --voice-in and --voice-out",
             ));

@@ -73,7 +73,7 @@ fn capture<T: SizedSample>(
 where
     f32: FromSample<T>,
 {
-    let mut floats = vec![0.0; FRAMES * usize::from(config.channels)];
+    let mut floats = vec![0.0_f32; FRAMES * usize::from(config.channels)];
     let callback = move |samples: &[T], _: &_| {
         for samples in samples.chunks(floats.len()) {
             floats.iter_mut().zip(samples).for_each(|(float, sample)| *float = sample.to_sample());
@@ -88,7 +88,7 @@ fn play<T: SizedSample + FromSample<f32>>(
     config: StreamConfig,
     mut mixer: Mixer,
 ) -> Result<Stream, cpal::Error> {
-    let mut floats = vec![0.0; FRAMES * usize::from(config.channels)];
+    let mut floats = vec![0.0_f32; FRAMES * usize::from(config.channels)];
     let callback = move |samples: &mut [T], _: &_| {
         for samples in samples.chunks_mut(floats.len()) {
             mixer.pull(&mut floats[..samples.len()]);
