@@ -34,6 +34,7 @@ impl Relay {
         let on_schedule = self.next_tick + Self::TICK;
         self.next_tick = if on_schedule > now { on_schedule } else { now + Self::TICK };
         self.stats.ticks += 1;
+        self.shedder.handle_tick(now);
 
         self.expire_deadlines(now);
         let mut registry = self.shared.write();
@@ -93,7 +94,7 @@ impl Relay {
         let world = &self.world;
         let mut tick = TickContext {
             number: self.stats.ticks,
-            share: self.shedder.share(),
+            share: self.shedder.stretched_share(),
             world,
             joins: &mut self.joins,
             scratch: &mut self.scratch,

@@ -1,7 +1,7 @@
 //! More avatars in view than a player's allowance covers.
 
 use pulse_proto::pulse::PlayerState;
-use pulse_server::Config;
+use pulse_server::{Config, Relay};
 
 use crate::stage::*;
 
@@ -47,6 +47,17 @@ fn a_larger_crowd_never_means_fewer_deltas_and_the_nearest_lose_none() {
         assert!(counts.iter().all(|&count| count >= 3), "someone starves: {counts:?}");
         assert!(counts[12] > counts[size - 2], "{counts:?}");
     }
+}
+
+#[test]
+fn the_allowance_holds_when_ticks_come_at_half_their_rate() {
+    let mut stage = crowd(100, 640);
+    let mut late_tick = || {
+        stage.now += Relay::TICK;
+        turn(&mut stage, 1).iter().sum::<usize>()
+    };
+    let counts = [(); 30].map(|()| late_tick());
+    assert_eq!(counts[20..], [64; 10]);
 }
 
 #[test]
