@@ -17,8 +17,9 @@ use crate::{codegen, interop};
 type Step = (&'static str, fn() -> Result<()>);
 
 /// Quick ones first, so that a slip shows early.
-const STEPS: [Step; 14] = [
+const STEPS: [Step; 15] = [
     ("fmt", format),
+    ("links", links),
     ("codegen", || codegen::run(codegen::Mode::Check)),
     ("dependencies", dependencies::check),
     ("check", || shell::run(&mut command("cargo check --workspace --all-targets"))),
@@ -75,6 +76,12 @@ fn format() -> Result<()> {
         shell::run(command("cargo fmt --check").current_dir(folder))?;
     }
     Ok(())
+}
+
+/// Only the links within the repository are followed, so nothing is contacted.
+fn links() -> Result<()> {
+    let pages = shell::capture(&mut command("git ls-files *.md"))?;
+    shell::run(command("lychee --offline --include-fragments --no-progress").args(pages.lines()))
 }
 
 /// A workspace build turns on every feature that any member wants, which hides what a crate lacks

@@ -1,13 +1,14 @@
-//! What a project does not get when it depends on just one of our crates.
+//! What our crates depend on, and what a project does not get when it takes just one of them.
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::{capture, command};
+use crate::shell::{capture, command, run};
 
 /// A crate with its Cargo flags, and what must be absent from its tree on every platform.
-const PROMISES: [(&str, &[&str]); 6] = [
+const PROMISES: [(&str, &[&str]); 7] = [
     ("pulse-client", &["pulse-server", "livekit"]),
     ("pulse-client --no-default-features", &["tokio", "comms-livekit"]),
+    ("pulse-c --no-default-features", &["prost", "k256", "tokio"]),
     ("lockstep", &["prost", "k256", "tokio"]),
     ("pulse-core", &["tokio", "mio", "socket2", "rusty_enet"]),
     ("pulse-enet", &["tokio", "pulse-server"]),
@@ -30,7 +31,12 @@ pub(super) fn check() -> Result<()> {
             );
         }
     }
-    no_tls_provider_is_chosen()
+    no_tls_provider_is_chosen()?;
+    run(&mut command("cargo deny check licenses sources"))?;
+    run(&mut command(
+        "cargo deny --manifest-path pulse-client/Cargo.toml --features voice check bans",
+    ))?;
+    run(&mut command("cargo machete"))
 }
 
 /// rustls panics in a program where two provider features are on, so the host alone may choose one.
