@@ -92,11 +92,12 @@ fn a_file_in_any_usual_form_is_heard_as_the_same_note() {
     let (realm, folder) = (Serving::start(&[]), tempfile::tempdir().unwrap());
     let (url, heard) = (realm.url(), folder.path().join("not/yet/there"));
     let join = |flags: &[&str]| {
-        Running::start(&[&["join", &url, "--json", "--seconds", "90"], flags].concat())
+        Running::start(&[&["join", &url, "--json", "--seconds", "150"], flags].concat())
     };
     // Beyond the range of a voice, since a recorder hears everyone.
     let mut listener = join(&["--voice-out", text(&heard), "--position", "2,0"]);
     listener.wait_for("event", "room_state");
+    let mut counts = Vec::new();
     for form in [
         PLAIN,
         Form { rate: 8_000, bits: 8, ..PLAIN },
@@ -107,20 +108,22 @@ fn a_file_in_any_usual_form_is_heard_as_the_same_note() {
     ] {
         let file = folder.path().join("My Note.WAV");
         std::fs::write(&file, form.bytes()).unwrap();
-        let mut speaker = join(&["--voice-in", text(&file)]);
-        let started = listener.wait_for("event", "voice_recording");
-        speaker.wait_for("event", "voice_sent");
-        let address = speaker.stop()["address"].as_str().unwrap().to_owned();
-        listener.wait_for("event", "left");
-
-        let recording = heard.join(format!("{address}.wav"));
-        assert_eq!([&started["speaker"], &started["file"]], [&address, text(&recording)]);
-        let periods = note_periods(&recording);
-        // A misread file gives none. A busy machine spoils some, since this runs in real time.
-        assert!((30..=130).contains(&periods), "{periods} of 100 periods from {form:?}");
+        let mut speak = || {
+            let mut speaker = join(&["--voice-in", text(&file)]);
+            let started = listener.wait_for("event", "voice_recording");
+            speaker.wait_for("event", "voice_sent");
+            let address = speaker.stop()["address"].as_str().unwrap().to_owned();
+            listener.wait_for("event", "left");
+            let recording = heard.join(format!("{address}.wav"));
+            assert_eq!([&started["speaker"], &started["file"]], [&address, text(&recording)]);
+            counts.push(note_periods(&recording));
+            (75..=130).contains(&counts[counts.len() - 1])
+        };
+        // This runs in real time, so a stall of the machine can spoil one call.
+        assert!((0..3).any(|_| speak()), "{form:?}; good periods of 100 in each call: {counts:?}");
     }
     listener.stop();
-    assert_eq!(heard.read_dir().unwrap().count(), 6);
+    assert_eq!(heard.read_dir().unwrap().count(), counts.len());
 }
 
 #[test]
