@@ -638,7 +638,7 @@ typedef struct PulseAvatarState {
 } PulseAvatarState;
 
 // Something to know or do. Its pointers lead into the caller's buffer, and are never null.
-typedef struct PulseEvent {
+typedef struct PulseClientEvent {
   // What happened.
   PulseEventKind kind;
   // The player that it concerns.
@@ -659,7 +659,7 @@ typedef struct PulseEvent {
   const uint8_t *data;
   // The bytes in `data`.
   size_t data_length;
-} PulseEvent;
+} PulseClientEvent;
 
 // What to draw for one player now.
 typedef struct PulsePose {
@@ -969,7 +969,7 @@ PulseStatus pulse_client_set_emote_looping(struct PulseClient *client,
 // Takes the next event, or returns `PULSE_STATUS_EMPTY`. Its texts and data go into `buffer`. An
 // event that does not fit stays first in line, and `size` says what it needs.
 PulseStatus pulse_client_poll_event(struct PulseClient *client,
-                                    struct PulseEvent *event,
+                                    struct PulseClientEvent *event,
                                     uint8_t *buffer,
                                     size_t capacity,
                                     size_t *size);

@@ -1,7 +1,7 @@
 // The client from C. The argument is the URL of a local realm, in which `counterpart friend` walks.
 #include "check.h"
 
-static PulseEvent event;
+static PulseClientEvent event;
 static uint8_t *parts;
 static size_t capacity;
 

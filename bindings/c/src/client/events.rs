@@ -144,7 +144,7 @@ pub enum PulseRefusal {
 /// Something to know or do. Its pointers lead into the caller's buffer, and are never null.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct PulseEvent {
+pub struct PulseClientEvent {
     /// What happened.
     kind: PulseEventKind,
     /// The player that it concerns.
@@ -172,7 +172,7 @@ pub struct PulseEvent {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pulse_client_poll_event(
     client: *mut PulseClient,
-    event: *mut PulseEvent,
+    event: *mut PulseClientEvent,
     buffer: *mut u8,
     capacity: usize,
     size: *mut usize,
@@ -186,7 +186,7 @@ pub unsafe extern "C" fn pulse_client_poll_event(
         let Some(next) = &held.event else { return Ok(None) };
         let [id, text, data] =
             buffer.pack([next.id.as_bytes(), next.text.as_bytes(), &next.data])?;
-        out.set(PulseEvent {
+        out.set(PulseClientEvent {
             kind: next.kind,
             address: next.address,
             value: next.value,

@@ -112,7 +112,7 @@ namespace Pulse
         ///  event that does not fit stays first in line, and `size` says what it needs.
         /// </summary>
         [DllImport(__DllName, EntryPoint = "pulse_client_poll_event", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
-        internal static extern PulseStatus pulse_client_poll_event(PulseClient* client, PulseEvent* @event, byte* buffer, nuint capacity, nuint* size);
+        internal static extern PulseStatus pulse_client_poll_event(PulseClient* client, PulseClientEvent* @event, byte* buffer, nuint capacity, nuint* size);
 
         /// <summary>
         ///  Sends a line of chat to the players nearby. `id` is null, or has `PULSE_CHAT_ID_SIZE` bytes for
@@ -939,7 +939,7 @@ namespace Pulse
     ///  Something to know or do. Its pointers lead into the caller's buffer, and are never null.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
-    internal unsafe partial struct PulseEvent
+    internal unsafe partial struct PulseClientEvent
     {
         /// <summary>
         ///  What happened.

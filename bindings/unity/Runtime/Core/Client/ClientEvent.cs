@@ -7,7 +7,7 @@ namespace Pulse
     /// <summary>Something to know or do. Its <see cref="Kind"/> says which members count. It is valid until the next poll.</summary>
     public readonly ref struct ClientEvent
     {
-        internal ClientEvent(in PulseEvent raw, ReadOnlySpan<byte> parts)
+        internal ClientEvent(in PulseClientEvent raw, ReadOnlySpan<byte> parts)
         {
             (Kind, Address, Value, Code) = (raw.kind, Address.From(raw.address), raw.value, (int)raw.code);
             // The library writes the three parts one after the other, each with a zero byte after it.

@@ -47,9 +47,9 @@ namespace Pulse
         /// <summary>Takes the next event, if there is one. Call it until it returns false, on every frame.</summary>
         public bool PollEvent(out ClientEvent next)
         {
-            PulseEvent raw = default;
+            PulseClientEvent raw = default;
             bool found = eventParts.TryRead((this, (IntPtr)(&raw)), (state, buffer, capacity, size) =>
-                Native.pulse_client_poll_event(state.Item1.Raw, (PulseEvent*)state.Item2, (byte*)buffer, capacity, size));
+                Native.pulse_client_poll_event(state.Item1.Raw, (PulseClientEvent*)state.Item2, (byte*)buffer, capacity, size));
             next = found ? new ClientEvent(raw, eventParts.Filled) : default;
             return found;
         }
