@@ -33,7 +33,7 @@ use self::scene_emotes::SceneEmotes;
 use self::scene_feed::SceneFeed;
 use self::session_state::SessionState;
 use crate::debug::{Meter, Snapshot};
-use crate::identity::{AuthChain, SignError, Ticket};
+use crate::identity::{AuthChain, SignError, SignRequest, Ticket};
 use crate::link::{LinkCommand, LinkId, LinkInput};
 use crate::rooms::io::{ConnectionId, RoomCommand, RoomInput};
 use crate::rooms::{Gatekeeper, RoomKind, Rooms};
@@ -127,6 +127,12 @@ impl Client {
     /// Which of the two rooms a connection carries, if either.
     pub fn room_of(&self, connection: ConnectionId) -> Option<RoomKind> {
         self.rooms.room_of(connection)
+    }
+
+    /// Takes an [`Event::SignatureNeeded`] from among the waiting events, for a driver that has the
+    /// signer and must reconnect while the application reads none.
+    pub fn poll_sign_request(&mut self) -> Option<SignRequest> {
+        self.events.pop_sign_request()
     }
 
     /// Takes the answer to [`Event::SignatureNeeded`]. A stale ticket is ignored.

@@ -5,6 +5,7 @@
 
 mod disconnect;
 mod endpoint;
+pub mod framing;
 
 use std::time::Duration;
 

@@ -111,6 +111,10 @@ impl Transport {
     /// Carries out one command. Messages are queued until the next flush or poll.
     pub fn handle_command(&mut self, command: LinkCommand) {
         match command {
+            LinkCommand::Connect { link, endpoint } if endpoint.is_webtransport() => {
+                let cause = format!("{endpoint} is for browsers; name the server as HOST:PORT");
+                self.link = Some((link, Stage::Failed(cause)));
+            }
             LinkCommand::Connect { link, endpoint } => {
                 self.link = None;
                 let now = clock::now();

@@ -21,6 +21,7 @@ pub struct ClientBuilder {
     uses_public_gatekeeper: bool,
     preview_gatekeeper: Option<Gatekeeper>,
     discovery: Discovery,
+    uses_webtransport: bool,
     profile_source: ProfileSource,
     served_area: Option<ListenerArea>,
 }
@@ -35,6 +36,7 @@ impl ClientBuilder {
             uses_public_gatekeeper: false,
             preview_gatekeeper: None,
             discovery: Discovery::default(),
+            uses_webtransport: false,
             profile_source: ProfileSource::default(),
             served_area: None,
         }
@@ -69,6 +71,12 @@ impl ClientBuilder {
     /// Which of a realm's services the client finds by itself. Default: only its rooms.
     pub fn discovery(self, discovery: Discovery) -> Self {
         Self { discovery, ..self }
+    }
+
+    /// Says that the Pulse transport is WebTransport, so that [discovery](Self::discovery) finds a
+    /// server's URL and not its ENet port.
+    pub fn webtransport(self) -> Self {
+        Self { uses_webtransport: true, ..self }
     }
 
     /// Where profiles are fetched from. Default: the realm's lambdas service.
@@ -108,7 +116,7 @@ impl ClientBuilder {
             meter: Default::default(),
             account: Default::default(),
             session_state: Default::default(),
-            realm: CurrentRealm::new(self.discovery),
+            realm: CurrentRealm::new(self.discovery, self.uses_webtransport),
             profiles: Default::default(),
             scene_feed: Default::default(),
             scene_emotes: Default::default(),

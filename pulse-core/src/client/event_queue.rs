@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Event;
+use crate::identity::SignRequest;
 use crate::link::Delivery;
 use crate::rooms::RoomEvent;
 use crate::rooms::rfc4::Message;
@@ -60,6 +61,14 @@ impl EventQueue {
             0 => self.messages.pop(),
             dropped => Some(Event::Overflow(dropped)),
         }
+    }
+
+    /// Takes the oldest [`Event::SignatureNeeded`] out of its turn.
+    pub(super) fn pop_sign_request(&mut self) -> Option<SignRequest> {
+        let events = &mut self.news.events;
+        let place = events.iter().position(|(_, it)| matches!(it, Event::SignatureNeeded(_)))?;
+        let (_, Event::SignatureNeeded(request)) = events.remove(place)? else { return None };
+        Some(request)
     }
 
     /// The number and the bytes of the messages that wait.

@@ -44,6 +44,7 @@ enum State {
 #[derive(Debug, Default)]
 pub(super) struct CurrentRealm {
     discovery: Discovery,
+    uses_webtransport: bool,
     state: State,
     /// The Pulse server on another host that the user has agreed to.
     approved: Option<Endpoint>,
@@ -52,8 +53,8 @@ pub(super) struct CurrentRealm {
 }
 
 impl CurrentRealm {
-    pub(super) fn new(discovery: Discovery) -> Self {
-        Self { discovery, ..Self::default() }
+    pub(super) fn new(discovery: Discovery, uses_webtransport: bool) -> Self {
+        Self { discovery, uses_webtransport, ..Self::default() }
     }
 
     pub(super) fn destination(&self) -> Option<&Destination> {
@@ -122,7 +123,9 @@ impl CurrentRealm {
     pub(super) fn pulse_server(&self) -> Option<Endpoint> {
         match self.named_server() {
             Some(named) => self.unapproved_server().is_none().then(|| named.clone()),
-            None => self.deployment().map(DclEnv::pulse_endpoint),
+            None => self.deployment().map(DclEnv::pulse_endpoint).map(|public| {
+                if self.uses_webtransport { public.to_webtransport() } else { public }
+            }),
         }
     }
 
@@ -173,7 +176,8 @@ impl CurrentRealm {
     }
 
     fn named_server(&self) -> Option<&Endpoint> {
-        self.info().filter(|_| self.discovery != Discovery::Off)?.pulse_endpoint()
+        let info = self.info().filter(|_| self.discovery != Discovery::Off)?;
+        if self.uses_webtransport { info.webtransport_endpoint() } else { info.pulse_endpoint() }
     }
 
     /// Which of Decentraland's deployments the realm belongs to, if its services may be used.

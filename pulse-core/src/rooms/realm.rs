@@ -54,6 +54,8 @@ impl Realm {
             lambdas: None,
             content_url: String::new(),
             pulse: None,
+            webtransport: None,
+            certificate_hashes_url: None,
             network_id: None,
             is_offline,
         };
@@ -122,6 +124,8 @@ pub struct RealmInfo {
     /// Where content hashes are fetched from, or empty.
     pub(super) content_url: String,
     pub(super) pulse: Option<Endpoint>,
+    pub(super) webtransport: Option<Box<Endpoint>>,
+    pub(super) certificate_hashes_url: Option<Box<str>>,
     pub(super) network_id: Option<i32>,
     pub(super) is_offline: bool,
 }
@@ -140,6 +144,17 @@ impl RealmInfo {
     /// The Pulse server it suggests. See [`Discovery`](crate::Discovery) for when it is used.
     pub fn pulse_endpoint(&self) -> Option<&Endpoint> {
         self.pulse.as_ref()
+    }
+
+    /// The same for a browser: the URL in `comms.pulseWebTransport`.
+    pub fn webtransport_endpoint(&self) -> Option<&Endpoint> {
+        self.webtransport.as_deref()
+    }
+
+    /// The URL of its `/about`, if that lists `comms.pulseCertificateHashes`. A transport reads them
+    /// there before each attempt, because a self-signed certificate does not last.
+    pub fn certificate_hashes_url(&self) -> Option<&str> {
+        self.certificate_hashes_url.as_deref()
     }
 
     /// The lambdas service that it names, which has its players' profiles.

@@ -11,4 +11,5 @@ mod properties;
 mod roster;
 mod session;
 mod traces;
+mod webtransport;
 mod wire;

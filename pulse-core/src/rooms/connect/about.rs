@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::Instant;
+use crate::link::Endpoint;
 use crate::rooms::adapter::{Adapter, Route};
 use crate::rooms::context::{Context, Input, backoff};
 use crate::rooms::event::{Part, RoomError, RoomEvent};
@@ -90,9 +91,14 @@ fn read(cx: &mut Context, url: &Url, about: &Value) -> Result<RealmInfo, RoomErr
         (_, Some(_)) => Err(RoomError::Protocol("a comms protocol other than v3")),
         (_, None) => Ok(Adapter(Route::Offline)),
     };
-    let pulse = comms["pulse"].as_str().and_then(|text| text.parse().ok());
+    let endpoint = |key: &str| comms[key].as_str()?.parse::<Endpoint>().ok();
+    let pulse = endpoint("pulse").filter(|named| !named.is_webtransport());
+    let webtransport =
+        endpoint("pulseWebTransport").filter(Endpoint::is_webtransport).map(Box::new);
+    let has_hashes = comms["pulseCertificateHashes"][0].is_string();
+    let has_server = pulse.is_some() || webtransport.is_some();
     let is_offline =
-        adapter == Ok(Adapter(Route::Offline)) && (adapter_in(comms).is_some() || pulse.is_none());
+        adapter == Ok(Adapter(Route::Offline)) && (adapter_in(comms).is_some() || !has_server);
     // Without rooms the name is still of use, to Pulse.
     let adapter = adapter.unwrap_or_else(|error| {
         cx.report(Part::About, error, None);
@@ -112,6 +118,8 @@ fn read(cx: &mut Context, url: &Url, about: &Value) -> Result<RealmInfo, RoomErr
         lambdas: public_url("lambdas").and_then(|url| url.parse().ok()),
         content_url: content.map(|url| format!("{url}/")).unwrap_or_default(),
         pulse,
+        webtransport,
+        certificate_hashes_url: has_hashes.then(|| url.to_string().into()),
         network_id,
         is_offline,
     })
