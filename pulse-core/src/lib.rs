@@ -114,3 +114,11 @@ pub use codes::Codes;
 pub use pulse_quant::{Parcel, ParcelGrid};
 #[cfg(feature = "client")]
 pub use session_end::SessionEnd;
+
+/// `collect` for a B-tree. That sorts first, which adds a sort to the wasm for each type of item.
+#[cfg(feature = "client")]
+fn gather<Item, All: Default + Extend<Item>>(items: impl IntoIterator<Item = Item>) -> All {
+    let mut all = All::default();
+    all.extend(items);
+    all
+}

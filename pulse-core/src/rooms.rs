@@ -327,7 +327,7 @@ impl Rooms {
         let failing = self.connections.failing_parts().chain(self.services.failing_parts());
         let error =
             |part: Part| Some((part.as_str(), self.cx.errors.get(part.as_str())?.to_string()));
-        status.service_errors = failing.filter_map(error).collect();
+        status.service_errors.extend(failing.filter_map(error));
         status
     }
 }

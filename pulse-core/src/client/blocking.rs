@@ -1,7 +1,5 @@
 //! The wallets that the player has blocked or muted, and what of theirs is kept from the application.
 
-use std::collections::BTreeSet;
-
 use super::{Client, Event};
 use crate::rooms::RoomEvent;
 use crate::roster::{Peer, PeerEvent};
@@ -15,7 +13,7 @@ impl Client {
     /// joins again when unblocked. Scene messages still arrive, because a scene's shared state
     /// needs every copy's changes.
     pub fn set_blocked(&mut self, now: Instant, wallets: impl IntoIterator<Item = Address>) {
-        for address in self.roster.set_hidden(wallets.into_iter().collect()) {
+        for address in self.roster.set_hidden(crate::gather(wallets)) {
             let Some(peer) = self.roster.peer(address) else { continue };
             if self.roster.is_hidden(address) {
                 self.scenes.handle_gone(address);
@@ -38,7 +36,7 @@ impl Client {
 
     /// Replaces the list of muted wallets. Their chat and voices are hidden; their avatars stay.
     pub fn set_muted(&mut self, wallets: impl IntoIterator<Item = Address>) {
-        self.muted = wallets.into_iter().collect::<BTreeSet<_>>();
+        self.muted = crate::gather(wallets);
     }
 
     /// Whether the wallet is [blocked](Self::set_blocked).

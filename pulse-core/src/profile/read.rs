@@ -127,7 +127,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 
 /// A number, with or without quotes.
 fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+    value.as_f64().or_else(|| serde_json::from_str(value.as_str()?).ok())
 }
 
 fn text(value: &Value, max_bytes: usize) -> Option<String> {

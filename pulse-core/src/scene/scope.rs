@@ -15,7 +15,7 @@ pub struct Scope {
 impl Scope {
     /// An ordinary scene. Its positions are relative to the south-west corner of `base`.
     pub fn parcels(base: Parcel, parcels: impl IntoIterator<Item = Parcel>) -> Self {
-        Self { base, parcels: Some(parcels.into_iter().collect()) }
+        Self { base, parcels: Some(crate::gather(parcels)) }
     }
 
     /// A scene without parcels, such as a portable experience. It sees all players wherever they

@@ -52,7 +52,9 @@ impl Chat {
     /// The name by which a [`ChatReaction`] refers to this line, in every client: the author's
     /// address, a colon and the timestamp.
     pub fn id(&self, author: Address) -> String {
-        let rounded = format!("{:.*e}", ID_DIGITS - 1, self.days).parse().unwrap_or(self.days);
+        let rounded = format!("{:.*e}", ID_DIGITS - 1, self.days);
+        // `str::parse` would add a table of 10 KB to the wasm.
+        let rounded = serde_json::from_str(&rounded).unwrap_or(self.days);
         format!("{author}:{rounded}")
     }
 

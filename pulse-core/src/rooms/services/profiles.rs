@@ -125,7 +125,7 @@ fn read(body: &[u8], asked: &[Address]) -> Result<BTreeMap<Address, Box<Profile>
     let list = list.and_then(|text| Profile::list_from_json(text).ok());
     let entries = list.ok_or(RoomError::Protocol("an answer that is not a list of profiles"))?;
     let wanted = entries.flatten().filter(|(owner, _)| asked.contains(owner));
-    Ok(wanted.map(|(owner, profile)| (owner, Box::new(profile))).collect())
+    Ok(crate::gather(wanted.map(|(owner, profile)| (owner, Box::new(profile)))))
 }
 
 /// What [`Client`](crate::Client) needs, which owns the profiles.
