@@ -28,13 +28,18 @@ static DROPPED: AtomicU64 = AtomicU64::new(0);
 pub(crate) fn init(verbosity: u8) {
     let level = [Level::WARN, Level::INFO, Level::DEBUG].get(usize::from(verbosity)).copied();
     // The NATS client logs every failed attempt. The cluster's driver says the same, but once.
-    let nats = if verbosity < 2 { LevelFilter::OFF } else { LevelFilter::DEBUG };
+    // The WebTransport library warns of every tab that closes without a goodbye.
+    let noisy = if verbosity < 2 { LevelFilter::OFF } else { LevelFilter::DEBUG };
     tracing_subscriber::fmt()
         .with_max_level(level.unwrap_or(Level::TRACE))
         .with_writer(|| LogWriter)
         .log_internal_errors(false)
         .finish()
-        .with(Targets::new().with_default(Level::TRACE).with_target("async_nats", nats))
+        .with(
+            Targets::new()
+                .with_default(Level::TRACE)
+                .with_targets([("async_nats", noisy), ("web_transport_quinn", noisy)]),
+        )
         .init();
 }
 

@@ -24,6 +24,8 @@ pub mod realm;
 mod relay;
 mod server;
 pub mod swarm;
+#[cfg(feature = "webtransport")]
+pub mod webtransport;
 
 pub use bans::{BanFile, BanFileError, BanList, ParseBanListError};
 pub use config::Config;

@@ -19,7 +19,7 @@ use pulse_enet::clock;
 
 use self::driver::Driver;
 use self::enet::EnetListener;
-#[allow(unused_imports)]
+#[cfg_attr(not(feature = "webtransport"), allow(unused_imports))]
 pub(crate) use self::listener::{Event, Listener, OnEvent};
 use self::udp::Alarm;
 use self::verifier::Verifier;

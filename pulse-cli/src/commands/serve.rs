@@ -3,6 +3,7 @@
 mod cluster;
 mod http;
 mod secret;
+mod webtransport;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -11,7 +12,8 @@ use std::time::Duration;
 use clap::value_parser;
 use pulse_core::{Parcel, ParcelGrid};
 use pulse_server::cluster::{Nats, NatsMonitor};
-use pulse_server::{BanFile, Config, Server};
+use pulse_server::realm::LocalRealm;
+use pulse_server::{BanFile, Config};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::{Output, note};
@@ -23,6 +25,7 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 const EXAMPLES: &str = "Examples:
   pulse serve                         A relay on 127.0.0.1:7777
   pulse serve --http 8000             Also a realm at http://127.0.0.1:8000
+  pulse serve --http 8000 --webtransport 7743           For browsers too
   pulse serve --bind '[::]:7777' --http '[::]:8000'     For other machines too
   pulse serve --bind '[::]:7777' --nats nats://10.0.0.5    One relay of many";
 
@@ -52,6 +55,8 @@ pub(crate) struct Args {
     monitoring: http::Monitoring,
     #[command(flatten)]
     realm: http::Realm,
+    #[command(flatten)]
+    browsers: webtransport::Browsers,
 }
 
 #[derive(Debug, clap::Args)]
@@ -89,14 +94,15 @@ pub(crate) fn run(args: Args, output: Output) -> Outcome {
     stop::catch_signals()?;
     logging::never_block()?;
     http::raise_open_file_limit();
-    let server = Server::bind(args.bind, args.limits.apply(config))
-        .map_err(|error| Failure::job(format!("cannot listen on UDP {}: {error}", args.bind)))?;
+    let (server, entrance) = args.browsers.bind(args.bind, args.limits.apply(config))?;
     let nats = args.cluster.join(&server)?;
     let cluster = nats.as_ref().map(Nats::monitor);
     let routes = args.monitoring.routes(&server, cluster.clone())?;
     let status = args.monitoring.monitor.map(|address| routes.clone().bind(address));
     let status = status.transpose().map_err(http::failure)?;
-    let realm = args.http.map(|address| args.realm.serve(address, &server, routes, bans.clone()));
+    let realm = entrance.iter().fold(LocalRealm::builder(), |realm, it| it.publish(realm));
+    let realm =
+        args.http.map(|address| args.realm.serve(realm, address, &server, routes, bans.clone()));
     let realm = realm.transpose()?;
 
     // A script may read the first line and close the pipe. That is no reason to stop serving.
@@ -109,6 +115,9 @@ pub(crate) fn run(args: Args, output: Output) -> Outcome {
     }
     if let Some(status) = &status {
         announce("/health and /metrics", "monitor", status.url());
+    }
+    if let Some((json, text)) = entrance.as_ref().map(webtransport::Entrance::announcement) {
+        let _ = output.emit(&json, text);
     }
 
     let monitor = server.monitor();

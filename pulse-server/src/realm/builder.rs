@@ -8,8 +8,8 @@ use std::{fmt, io};
 use pulse_core::link::Endpoint;
 use pulse_core::text::Escaped;
 
-use super::directory::Directory;
-use super::http::{self, Sockets, TextRoute};
+use super::directory::{CertificateHashes, Directory};
+use super::http::{self, Route, Sockets};
 use super::hub::Hub;
 use super::islands::IslandRules;
 use super::listener::Listener;
@@ -41,7 +41,7 @@ pub enum RealmError {
     /// The island distances or size make no sense.
     #[error("islands need 0 < merge distance <= split distance, and room for at least one peer")]
     Islands,
-    /// A text route could never be reached.
+    /// An added route could never be reached.
     #[error("\"{}\" must start with / and not be one of the realm's own paths", Escaped(.0))]
     Route(String),
     /// The LiveKit settings are incomplete.
@@ -57,7 +57,7 @@ pub enum RealmError {
 pub struct RealmBuilder {
     directory: Directory,
     islands: IslandRules,
-    routes: BTreeMap<String, TextRoute>,
+    routes: BTreeMap<String, Route>,
     status: Option<StatusRoutes>,
     public_url: Option<String>,
 }
@@ -92,6 +92,24 @@ impl RealmBuilder {
     /// than the one it listens on. It overrides [`pulse`](Self::pulse).
     pub fn public_pulse(mut self, server: Endpoint) -> Self {
         self.directory.public_pulse = Some(server);
+        self
+    }
+
+    /// Names a relay's WebTransport address in `/about`, as [`pulse`](Self::pulse) does its other,
+    /// with the hashes by which browsers are to accept its certificate at that moment.
+    pub fn webtransport(
+        mut self,
+        address: SocketAddr,
+        certificate_hashes: impl Fn() -> Vec<String> + Send + 'static,
+    ) -> Self {
+        self.directory.webtransport = Some(address);
+        self.directory.certificate_hashes = CertificateHashes::new(certificate_hashes);
+        self
+    }
+
+    /// Names this URL in place of the address given to [`webtransport`](Self::webtransport).
+    pub fn public_webtransport(mut self, server: Endpoint) -> Self {
+        self.directory.public_webtransport = Some(server.to_webtransport());
         self
     }
 
@@ -140,7 +158,19 @@ impl RealmBuilder {
         path: impl Into<String>,
         text: impl Fn() -> String + Send + Sync + 'static,
     ) -> Self {
-        self.routes.insert(path.into(), Box::new(text));
+        self.routes.insert(path.into(), (http::TEXT, Box::new(move || text().into())));
+        self
+    }
+
+    /// Answers `GET path` with a file, such as a part of a page that joins this realm.
+    pub fn file_route(
+        mut self,
+        path: impl Into<String>,
+        content_type: &'static str,
+        content: Vec<u8>,
+    ) -> Self {
+        let content = bytes::Bytes::from(content);
+        self.routes.insert(path.into(), (content_type, Box::new(move || content.clone())));
         self
     }
 

@@ -1,7 +1,7 @@
 //! Says where things are: the realm's `/about`, the gatekeeper's answers and the way into a room.
 
 use std::net::SocketAddr;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Mutex, PoisonError, RwLock};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -31,12 +31,41 @@ pub(super) struct Directory {
     pub(super) livekit: Option<LiveKitServer>,
     pub(super) public_url: Option<PublicUrl>,
     pub(super) public_pulse: Option<Endpoint>,
+    pub(super) webtransport: Option<SocketAddr>,
+    /// Overrides `webtransport`.
+    pub(super) public_webtransport: Option<Endpoint>,
+    pub(super) certificate_hashes: CertificateHashes,
     pub(super) profiles: RwLock<ProfileStore>,
     bans: RwLock<BanList>,
 }
 
 /// An HTTP status and the reason for it.
 pub(super) type Refusal = (u16, String);
+
+/// Asked for each `/about`, because certificates are renewed.
+pub(super) struct CertificateHashes(Mutex<Box<dyn Fn() -> Vec<String> + Send>>);
+
+impl CertificateHashes {
+    pub(super) fn new(current: impl Fn() -> Vec<String> + Send + 'static) -> Self {
+        Self(Mutex::new(Box::new(current)))
+    }
+
+    fn current(&self) -> Vec<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)()
+    }
+}
+
+impl Default for CertificateHashes {
+    fn default() -> Self {
+        Self::new(Vec::new)
+    }
+}
+
+impl std::fmt::Debug for CertificateHashes {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.current().fmt(f)
+    }
+}
 
 impl Directory {
     pub(super) fn new(name: &str) -> Self {
@@ -84,6 +113,16 @@ impl Directory {
         }
     }
 
+    /// The `host:port` of a relay's address, for a client that reached the realm by `host`.
+    fn dialled_as(&self, address: SocketAddr, host: &str) -> String {
+        if !address.ip().is_unspecified() {
+            return address.to_string();
+        }
+        let host = self.public_url.as_ref().map_or(host, |url| &url.authority);
+        let name = host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or(host, |at| at.0);
+        format!("{name}:{}", address.port())
+    }
+
     pub(super) fn about(&self, host: &str) -> Value {
         let mut comms = json!({
             "healthy": true,
@@ -91,17 +130,14 @@ impl Directory {
             "adapter": format!("archipelago:archipelago:{}", self.url("ws", host, ARCHIPELAGO)),
             "gatekeeper": self.url("http", host, GATEKEEPER),
         });
-        if let Some(pulse) = &self.public_pulse {
-            comms["pulse"] = pulse.to_string().into();
-        } else if let Some(pulse) = self.pulse {
-            let host = self.public_url.as_ref().map_or(host, |url| &url.authority);
-            let name =
-                host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or(host, |at| at.0);
-            comms["pulse"] = if pulse.ip().is_unspecified() {
-                format!("{name}:{}", pulse.port()).into()
-            } else {
-                pulse.to_string().into()
-            };
+        let pulse = self.pulse.map(|address| self.dialled_as(address, host));
+        if let Some(pulse) = self.public_pulse.as_ref().map(Endpoint::to_string).or(pulse) {
+            comms["pulse"] = pulse.into();
+        }
+        let url = self.webtransport.map(|at| format!("https://{}/", self.dialled_as(at, host)));
+        if let Some(url) = self.public_webtransport.as_ref().map(Endpoint::to_string).or(url) {
+            comms["pulseWebTransport"] = url.into();
+            comms["pulseCertificateHashes"] = self.certificate_hashes.current().into();
         }
         json!({
             "healthy": true,

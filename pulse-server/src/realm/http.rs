@@ -1,5 +1,6 @@
 //! The realm's routes. They move bytes; the directory and the hub decide.
 
+mod cors;
 mod sockets;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use axum::extract::{Path, State, WebSocketUpgrade};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use bytes::Bytes;
 use pulse_core::link::Endpoint;
 use pulse_enet::clock;
 use serde_json::{Value, json};
@@ -25,16 +27,17 @@ pub(super) use sockets::Sockets;
 pub(super) const TEXT: &str = "text/plain; charset=utf-8";
 const MAX_ROOM_NAME_BYTES: usize = 128;
 
-pub(super) type TextRoute = Box<dyn Fn() -> String + Send + Sync>;
+/// A path that the embedding program adds: its content type, and what makes its body.
+pub(super) type Route = (&'static str, Box<dyn Fn() -> Bytes + Send + Sync>);
 
 struct Site {
     address: SocketAddr,
     directory: Arc<Directory>,
     sockets: Arc<Sockets>,
-    routes: BTreeMap<String, TextRoute>,
+    routes: BTreeMap<String, Route>,
 }
 
-/// Whether a text route may have this path.
+/// Whether an added route may have this path.
 pub(super) fn is_free(path: &str) -> bool {
     path.starts_with('/')
         && !path.starts_with(ROOMS)
@@ -45,7 +48,7 @@ pub(super) fn router(
     address: SocketAddr,
     directory: Arc<Directory>,
     sockets: Arc<Sockets>,
-    routes: BTreeMap<String, TextRoute>,
+    routes: BTreeMap<String, Route>,
     status: Option<StatusRoutes>,
 ) -> Router {
     let prefix = directory.path_prefix().to_owned();
@@ -56,6 +59,7 @@ pub(super) fn router(
         .route(&format!("{ROOMS}{{name}}"), get(room))
         .fallback(other)
         .with_state(Arc::new(Site { address, directory, sockets, routes }))
+        .layer(axum::middleware::from_fn(cors::allow_any_origin))
         .merge(status.map(StatusRoutes::router).unwrap_or_default());
     if prefix.is_empty() {
         return router;
@@ -68,7 +72,8 @@ impl Site {
     /// The name by which the client reached us, or our own address if it gave no proper one.
     fn host(&self, headers: &HeaderMap) -> String {
         let given = headers.get(header::HOST).and_then(|host| host.to_str().ok());
-        let given = given.filter(|host| host.parse::<Endpoint>().is_ok());
+        let given =
+            given.filter(|host| host.parse().is_ok_and(|it: Endpoint| !it.is_webtransport()));
         given.map_or_else(|| reachable(self.address).to_string(), str::to_owned)
     }
 }
@@ -117,8 +122,8 @@ async fn other(
     body: Body,
 ) -> Response {
     match site.routes.get(uri.path()) {
-        Some(text) if method == Method::GET || method == Method::HEAD => {
-            return reply(200, TEXT, text());
+        Some((content_type, content)) if method == Method::GET || method == Method::HEAD => {
+            return reply_with_bytes(200, content_type, content());
         }
         Some(_) => return refusal(405, "use GET"),
         None => {}
@@ -150,6 +155,10 @@ fn json_reply(status: u16, body: &Value) -> Response {
 
 /// The listener allows a connection only the time of one request, so none is kept alive.
 pub(super) fn reply(status: u16, content_type: &'static str, body: String) -> Response {
+    reply_with_bytes(status, content_type, body.into())
+}
+
+fn reply_with_bytes(status: u16, content_type: &'static str, body: Bytes) -> Response {
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     (status, [(header::CONTENT_TYPE, content_type), (header::CONNECTION, "close")], body)
         .into_response()

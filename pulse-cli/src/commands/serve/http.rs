@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use pulse_core::link::Endpoint;
 use pulse_core::text::Secret;
 use pulse_server::cluster::NatsMonitor;
-use pulse_server::realm::{LiveKitServer, LocalRealm, ProfileStore, RealmError, StatusRoutes};
+use pulse_server::realm::{
+    LiveKitServer, LocalRealm, ProfileStore, RealmBuilder, RealmError, StatusRoutes,
+};
 use pulse_server::{BanList, Server};
 
 use super::secret;
@@ -89,12 +91,13 @@ impl Monitoring {
 impl Realm {
     pub(super) fn serve(
         self,
+        realm: RealmBuilder,
         address: SocketAddr,
         server: &Server,
         status: StatusRoutes,
         bans: BanList,
     ) -> Outcome<LocalRealm> {
-        let mut realm = LocalRealm::builder().pulse(server.local_addr()).status(status).bans(bans);
+        let mut realm = realm.pulse(server.local_addr()).status(status).bans(bans);
         if let Some(name) = self.realm_name {
             realm = realm.name(name);
         }
