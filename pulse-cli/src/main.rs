@@ -22,6 +22,7 @@ use crate::output::Output;
 
 const EXAMPLES: &str = "Examples:
   pulse demo                          Bots and you, with nothing to set up
+  pulse demo --web                    The same in a browser, in 3D
   pulse serve --http 8000             A relay and a local realm
   pulse swarm --realm http://127.0.0.1:8000 --bots 5
   pulse join http://127.0.0.1:8000 --scene plaza --name Ada

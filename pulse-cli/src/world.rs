@@ -3,13 +3,14 @@
 pub(crate) mod bot;
 pub(crate) mod bots;
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
 use pulse_client::{Destination, GameClient, Parcel, Scope, clock};
 use pulse_server::realm::LocalRealm;
+use pulse_server::webtransport::{Certificate, WebTransport};
 use pulse_server::{Config, Server};
 
 use self::bot::{Area, Bot};
@@ -18,6 +19,7 @@ use crate::client;
 use crate::failure::{Failure, Outcome};
 
 const REALM: &str = "demo";
+pub(crate) const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 /// A scene that covers a rectangle of parcels.
 #[derive(Clone, Debug)]
@@ -46,6 +48,13 @@ pub(crate) fn plots() -> Vec<Plot> {
     vec![plot("gallery", -2, -2), plot("plaza", -1, 0), plot("garden", 1, 1)]
 }
 
+/// A page that the realm serves.
+pub(crate) struct Site {
+    pub(crate) address: SocketAddr,
+    /// The path, the content type and the content of each file.
+    pub(crate) files: Vec<(&'static str, &'static str, Vec<u8>)>,
+}
+
 /// Dropping it sends the bots home and then stops the servers.
 pub(crate) struct World {
     stop: Arc<AtomicBool>,
@@ -58,11 +67,29 @@ pub(crate) struct World {
 impl World {
     /// Without `has_rooms` there is only Pulse: no chat, profiles or scene rooms.
     pub(crate) fn start(bots: usize, has_rooms: bool) -> Outcome<Self> {
-        let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-        let relay = Server::bind(any_port, Config::new())?;
+        let relay = Server::bind(ANY_PORT, Config::new())?;
         let realm = has_rooms
-            .then(|| LocalRealm::builder().name(REALM).pulse(relay.local_addr()).bind(any_port));
-        let realm = realm.transpose().map_err(Failure::job)?;
+            .then(|| LocalRealm::builder().name(REALM).pulse(relay.local_addr()).bind(ANY_PORT));
+        Self::populate(bots, relay, realm.transpose().map_err(Failure::job)?)
+    }
+
+    /// A world that browsers can join too. Its relay listens where the site does.
+    pub(crate) fn start_with_site(bots: usize, site: Site) -> Outcome<Self> {
+        let any_port = SocketAddr::new(site.address.ip(), 0);
+        let certificate = Certificate::self_signed().map_err(Failure::job)?;
+        let browsers = WebTransport::bind(any_port, certificate.clone())?;
+        let mut realm = LocalRealm::builder()
+            .name(REALM)
+            .webtransport(browsers.local_addr(), move || certificate.hashes());
+        for (path, content_type, content) in site.files {
+            realm = realm.file_route(path, content_type, content);
+        }
+        let relay = Server::bind_with_webtransport(any_port, Config::new(), browsers)?;
+        let realm = realm.pulse(relay.local_addr()).bind(site.address).map_err(Failure::job)?;
+        Self::populate(bots, relay, Some(realm))
+    }
+
+    fn populate(bots: usize, relay: Server, realm: Option<LocalRealm>) -> Outcome<Self> {
         let destination =
             realm.as_ref().map_or(REALM.into(), LocalRealm::url).parse().map_err(Failure::job)?;
         let mut world = Self { stop: Arc::default(), bots: None, destination, realm, relay };
@@ -84,12 +111,19 @@ impl World {
 
     /// A guest on the way into this world, with its scenes running. It dials when first polled.
     pub(crate) fn player(&self, name: &str) -> Outcome<GameClient> {
-        let relay = self.relay.local_addr().into();
-        let mut client = client::guest(name, &self.destination, Some(&relay))?;
+        // A wildcard cannot be dialled, so then the realm is left to name the relay.
+        let address = self.relay.local_addr();
+        let relay = (!address.ip().is_unspecified()).then(|| address.into());
+        let mut client = client::guest(name, &self.destination, relay.as_ref())?;
         for plot in plots() {
             client.start_scene(clock::now(), &plot.id, plot.scope());
         }
         Ok(client)
+    }
+
+    /// The realm's URL, or empty without rooms.
+    pub(crate) fn url(&self) -> String {
+        self.realm.as_ref().map(LocalRealm::url).unwrap_or_default()
     }
 
     /// The command with which another terminal joins.

@@ -2,8 +2,8 @@
 
 mod dependencies;
 mod portability;
-mod toolchain;
-mod workspace;
+pub(crate) mod toolchain;
+pub(crate) mod workspace;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -12,12 +12,12 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use crate::shell::{self, command, root};
-use crate::{codegen, interop};
+use crate::{codegen, interop, web};
 
 type Step = (&'static str, fn() -> Result<()>);
 
 /// Quick ones first, so that a slip shows early.
-const STEPS: [Step; 15] = [
+const STEPS: [Step; 16] = [
     ("fmt", format),
     ("links", links),
     ("codegen", || codegen::run(codegen::Mode::Check)),
@@ -33,6 +33,7 @@ const STEPS: [Step; 15] = [
     ("sdk", sdk),
     ("package", package),
     ("interop", || interop::run(&[])),
+    ("web", web::test),
 ];
 
 /// Its build downloads libwebrtc, so it has a step of its own.

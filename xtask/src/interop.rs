@@ -1,6 +1,6 @@
 //! `cargo xtask interop`: checks against programs that share no code with ours.
 
-mod livekit;
+pub(crate) mod livekit;
 pub(crate) mod nats;
 mod preview;
 mod protocol;

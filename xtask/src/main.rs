@@ -7,6 +7,7 @@ mod codegen;
 mod interop;
 mod package;
 mod shell;
+mod web;
 
 use std::process::ExitCode;
 
@@ -22,7 +23,9 @@ const USAGE: &str = "usage: cargo xtask TASK
   package --bench      Measure a frame from C# against the same frame from Rust
   platforms [types|windows|arm...] [-- TESTS]
                        Build for other systems, and test under Wine and QEMU
-  interop [CHECK...]   Check against third-party programs; needs npm, Go, Python and sshd";
+  interop [CHECK...]   Check against third-party programs; needs npm, Go, Python and sshd
+  web [test | bench]   Build the npm package and the page of `pulse demo --web`; needs Node.
+                       Then test or measure them; that needs Chromium, Go and Python";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -37,6 +40,9 @@ fn main() -> ExitCode {
         ["interop", names @ ..] => interop::run(names),
         ["package", flags @ ..] => package::run(flags),
         ["platforms", steps @ ..] => package::platforms::run(steps),
+        ["web"] => web::build(),
+        ["web", "test"] => web::test(),
+        ["web", "bench"] => web::bench(),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);

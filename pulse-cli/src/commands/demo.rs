@@ -1,5 +1,7 @@
 //! `pulse demo`.
 
+mod web;
+
 use std::time::Duration;
 
 use crate::failure::Outcome;
@@ -16,10 +18,15 @@ pub(crate) struct Args {
     /// Stop after this long [default: when you quit]
     #[arg(long, value_parser = live::seconds)]
     seconds: Option<Duration>,
+    #[command(flatten)]
+    web: web::Web,
 }
 
 pub(crate) fn run(args: Args, output: Output) -> Outcome {
     stop::catch_signals()?;
+    if args.web.web {
+        return args.web.run(args.bots, args.seconds, output);
+    }
     let world = World::start(args.bots.into(), true)?;
     let options = RunOptions {
         client: world.player("You")?,

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod addresses;
+mod browsers;
 mod cave;
 mod clients;
 mod cluster;

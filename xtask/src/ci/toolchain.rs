@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use super::workspace::target_folder;
 use crate::shell::{cache, command, root, run};
 
-pub(super) const WASM: &str = "wasm32-unknown-unknown";
+pub(crate) const WASM: &str = "wasm32-unknown-unknown";
 
 const OLDEST_RUST: &str = env!("CARGO_PKG_RUST_VERSION");
 
-pub(super) struct Toolchain {
+pub(crate) struct Toolchain {
     /// Names its build folder.
     name: String,
     sysroot: PathBuf,
@@ -25,7 +25,7 @@ impl Toolchain {
     }
 
     /// Any that can build for [`WASM`].
-    pub(super) fn for_wasm() -> Result<Self> {
+    pub(crate) fn for_wasm() -> Result<Self> {
         let installed = [Self::ask("active", "rustc"), Self::from_rustup(OLDEST_RUST)];
         let has_wasm = |it: &Self| it.sysroot.join("lib/rustlib").join(WASM).exists();
         installed
@@ -36,12 +36,16 @@ impl Toolchain {
     }
 
     /// Its Cargo with these arguments, in a build folder of its own.
-    pub(super) fn cargo(&self, words: &str) -> Result<Command> {
+    pub(crate) fn cargo(&self, words: &str) -> Result<Command> {
         let mut cargo = Command::new(self.sysroot.join("bin/cargo"));
         cargo.args(words.split_whitespace()).current_dir(root());
         cargo.env("RUSTC", self.sysroot.join("bin/rustc"));
-        cargo.env("CARGO_TARGET_DIR", target_folder()?.join(format!("rust-{}", self.name)));
+        cargo.env("CARGO_TARGET_DIR", self.build_folder()?);
         Ok(cargo)
+    }
+
+    pub(crate) fn build_folder(&self) -> Result<PathBuf> {
+        Ok(target_folder()?.join(format!("rust-{}", self.name)))
     }
 
     fn from_rustup(version: &str) -> Option<Self> {

@@ -22,7 +22,7 @@ pub(super) fn published() -> Result<Vec<Member>> {
     packages.iter().filter(|package| package["publish"].is_null()).map(member).collect()
 }
 
-pub(super) fn target_folder() -> Result<PathBuf> {
+pub(crate) fn target_folder() -> Result<PathBuf> {
     Ok(text(&metadata()?, "target_directory")?.into())
 }
 
