@@ -12,6 +12,8 @@ import { Walker } from "./walker.js";
 const NAMES = ["Aster", "Birch", "Cedar", "Fern", "Hazel", "Juniper", "Maple", "Rowan", "Sage"];
 const EMOTE_MS = 3000;
 const BUBBLE_MS = 5000;
+/** Slow frames delay each round trip of signing in, so drawing waits this long for a first peer. */
+const HEAD_START_MS = 600;
 
 async function start(): Promise<void> {
   const picked = NAMES[Math.floor(Math.random() * NAMES.length)];
@@ -73,6 +75,7 @@ async function start(): Promise<void> {
 
   const view = new View(plots);
   let last = performance.now();
+  const drawsFrom = last + HEAD_START_MS;
   let hasDrawnPeer = false;
   requestAnimationFrame(function frame() {
     requestAnimationFrame(frame);
@@ -94,6 +97,7 @@ async function start(): Promise<void> {
       const figure = figures.get(address);
       if (figure) hasPeer = place(figure, data, index * STRIDE, now) || hasPeer;
     });
+    if (!hasPeer && !hasDrawnPeer && now < drawsFrom) return;
     view.draw(now, seconds, figures, me, controls.heading, client.currentScene);
     if (hasPeer && !hasDrawnPeer) performance.mark("first-avatar");
     hasDrawnPeer ||= hasPeer;
