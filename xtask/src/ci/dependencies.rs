@@ -36,7 +36,8 @@ pub(super) fn check() -> Result<()> {
     run(&mut command(
         "cargo deny --manifest-path pulse-client/Cargo.toml --features voice check bans",
     ))?;
-    run(&mut command("cargo machete"))
+    // As a subcommand under `cargo run`, it would take its own name for a folder.
+    run(&mut command("cargo-machete"))
 }
 
 /// rustls panics in a program where two provider features are on, so the host alone may choose one.
