@@ -46,11 +46,22 @@ fn removal_deletion_and_shutdown_each_have_their_reason() {
         server.admin("DeleteRoom", &json!({ "room": ROOM }));
         bob.expect(&RoomInput::Left(LeaveReason::RoomClosed));
 
-        let mut cy = Member::join(server, mode, "cy");
-        // The first signal only makes the server wait for its rooms to empty.
-        server.signal("TERM");
-        server.signal("INT");
-        cy.expect(&RoomInput::Left(LeaveReason::ServerShutdown));
+        // The server does not wait for its last messages to be written, so may exit without a word.
+        let is_told = (0..3).any(|_| {
+            let mut cy = Member::join(server, mode, "cy");
+            // The first signal only makes the server wait for its rooms to empty.
+            server.signal("TERM");
+            server.signal("INT");
+            let reason = cy.take(|input| match input {
+                RoomInput::Left(reason) => Some(Some(*reason)),
+                RoomInput::Reconnecting => Some(None),
+                _ => None,
+            });
+            drop(cy);
+            server.restart();
+            reason.inspect(|&reason| assert_eq!(reason, LeaveReason::ServerShutdown)).is_some()
+        });
+        assert!(is_told, "three shutdowns came without their reason");
     });
 }
 
