@@ -12,8 +12,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use self::system::System;
+use crate::ci::workspace::target_folder;
 use crate::codegen::entries_below;
-use crate::shell::{self, cache, capture, command, root};
+use crate::shell::{self, command, root};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -58,12 +59,6 @@ fn pack(dist: &Path, folder: &str, archive: &str) -> Result<()> {
     Ok(())
 }
 
-fn target_folder() -> Result<PathBuf> {
-    let json = capture(&mut command("cargo metadata --format-version 1 --no-deps"))?;
-    let metadata: serde_json::Value = serde_json::from_str(&json)?;
-    Ok(metadata["target_directory"].as_str().context("Cargo named no target folder")?.into())
-}
-
 fn copy(from: &Path, to: &Path) -> Result<()> {
     std::fs::create_dir_all(to.parent().context("no folder")?)?;
     std::fs::copy(from, to).with_context(|| format!("copying {}", from.display()))?;
@@ -89,17 +84,4 @@ fn remove(path: &Path) -> Result<()> {
         std::fs::remove_file(path)?;
     }
     Ok(())
-}
-
-/// Installs conda-forge's packages, once, and returns their prefix.
-fn from_conda(name: &str, packages: &[impl AsRef<std::ffi::OsStr>]) -> Result<PathBuf> {
-    let folder = cache(name)?;
-    let (prefix, installed) = (folder.join("prefix"), folder.join("installed"));
-    if !installed.exists() {
-        let mut micromamba = command("micromamba create --yes --quiet --channel conda-forge");
-        shell::run(micromamba.arg("--prefix").arg(&prefix).args(packages))
-            .with_context(|| format!("{name} is needed, and is neither installed nor to be had"))?;
-        std::fs::write(installed, "")?;
-    }
-    Ok(prefix)
 }

@@ -1,5 +1,6 @@
 //! Running other programs from the workspace root.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -53,6 +54,34 @@ pub(crate) fn npm_install(name: &str, manifest: &str) -> Result<PathBuf> {
         std::fs::write(installed, manifest)?;
     }
     Ok(folder)
+}
+
+/// Installs Python packages, separated by spaces, in an environment of their own, once. Returns
+/// its interpreter.
+pub(crate) fn pip_install(name: &str, packages: &str) -> Result<PathBuf> {
+    let folder = cache(name)?;
+    let (python, installed) = (folder.join("bin/python"), folder.join("installed"));
+    if std::fs::read_to_string(&installed).ok().as_deref() != Some(packages) || !python.exists() {
+        run(command("python3 -m venv --clear").arg(&folder))?;
+        let mut pip = Command::new(&python);
+        pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
+        run(pip.args(packages.split(' ')))?;
+        std::fs::write(installed, packages)?;
+    }
+    Ok(python)
+}
+
+/// Installs conda-forge's packages, once, and returns their prefix.
+pub(crate) fn conda_install(name: &str, packages: &[impl AsRef<OsStr>]) -> Result<PathBuf> {
+    let folder = cache(name)?;
+    let (prefix, installed) = (folder.join("prefix"), folder.join("installed"));
+    if !installed.exists() {
+        let mut micromamba = command("micromamba create --yes --quiet --channel conda-forge");
+        run(micromamba.arg("--prefix").arg(&prefix).args(packages))
+            .with_context(|| format!("{name} is needed, and is neither installed nor to be had"))?;
+        std::fs::write(installed, "")?;
+    }
+    Ok(prefix)
 }
 
 fn announce(command: &Command) -> String {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::ci::toolchain::{Toolchain, WASM};
 use crate::ci::workspace::target_folder;
 use crate::interop::livekit;
-use crate::shell::{cache, capture, command, root, run};
+use crate::shell::{capture, command, pip_install, root, run};
 
 /// What the independent WebTransport client needs.
 const PYTHON_PACKAGES: &str = "aioquic==1.10.0 eth-keys==0.8.0 eth-hash[pycryptodome]==0.8.0";
@@ -35,7 +35,7 @@ pub(crate) fn test() -> Result<()> {
     build()?;
     run(&mut npm("run check"))?;
     let program = build_program("dev", "debug")?;
-    let mut python = Command::new(install_python()?);
+    let mut python = Command::new(pip_install("webtransport-python", PYTHON_PACKAGES)?);
     run(python.arg(root().join("xtask/interop/webtransport/client.py")).arg(&program))?;
     let livekit = std::path::absolute(livekit::install_server()?)?;
     run(npm("test").env("PULSE_PROGRAM", program).env("LIVEKIT_SERVER", livekit))
@@ -75,17 +75,4 @@ fn build_program(profile: &str, folder: &str) -> Result<PathBuf> {
     let mut cargo = command("cargo build --workspace --bin pulse --profile");
     run(cargo.arg(profile).args((profile == "dev").then_some("--test=cli")))?;
     Ok(target_folder()?.join(folder).join(format!("pulse{}", std::env::consts::EXE_SUFFIX)))
-}
-
-fn install_python() -> Result<PathBuf> {
-    let folder = cache("webtransport-python")?;
-    let (python, installed) = (folder.join("bin/python"), folder.join("installed"));
-    if std::fs::read_to_string(&installed).ok().as_deref() != Some(PYTHON_PACKAGES) {
-        run(command("python3 -m venv --clear").arg(&folder))?;
-        let mut pip = Command::new(&python);
-        pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
-        run(pip.args(PYTHON_PACKAGES.split(' ')))?;
-        std::fs::write(installed, PYTHON_PACKAGES)?;
-    }
-    Ok(python)
 }

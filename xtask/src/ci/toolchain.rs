@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::workspace::target_folder;
-use crate::shell::{cache, command, root, run};
+use crate::shell::{command, conda_install, root};
 
 pub(crate) const WASM: &str = "wasm32-unknown-unknown";
 
@@ -61,19 +61,11 @@ impl Toolchain {
     }
 
     fn from_conda(version: &str) -> Result<Self> {
-        let folder = cache(&format!("rust-{version}"))?;
-        let (sysroot, installed) = (folder.join("prefix"), folder.join("installed"));
-        if !installed.exists() {
-            let mut micromamba = command("micromamba create --yes --quiet --channel conda-forge");
-            micromamba.arg("--prefix").arg(&sysroot).arg(format!("rust={version}"));
-            if version == OLDEST_RUST {
-                micromamba.arg(format!("rust-std-{WASM}={version}"));
-            }
-            run(&mut micromamba).with_context(|| {
-                format!("Rust {version} is needed: rustup toolchain install {version} -t {WASM}")
-            })?;
-            std::fs::write(installed, "")?;
-        }
+        let mut packages = vec![format!("rust={version}")];
+        packages.extend((version == OLDEST_RUST).then(|| format!("rust-std-{WASM}={version}")));
+        let sysroot = conda_install(&format!("rust-{version}"), &packages).with_context(|| {
+            format!("Rust {version} is needed: rustup toolchain install {version} -t {WASM}")
+        })?;
         Ok(Self { name: version.to_owned(), sysroot })
     }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::rooms::run_driver_tests;
-use crate::shell::{cache, command, run};
+use crate::shell::{cache, command, pip_install, run};
 
 const SERVER_VERSION: &str = "v1.13.5";
 const CLIENT_VERSION: &str = "1.3.0";
@@ -31,14 +31,5 @@ pub(crate) fn install_server() -> Result<PathBuf> {
 }
 
 pub(super) fn install_client() -> Result<PathBuf> {
-    let folder = cache(&format!("livekit-python-{CLIENT_VERSION}"))?;
-    let (python, installed) = (folder.join("bin/python"), folder.join("installed"));
-    if !installed.exists() || !python.exists() {
-        run(command("python3 -m venv --clear").arg(&folder))?;
-        let mut pip = std::process::Command::new(&python);
-        pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
-        run(pip.arg(format!("livekit=={CLIENT_VERSION}")))?;
-        std::fs::write(installed, "")?;
-    }
-    Ok(python)
+    pip_install(&format!("livekit-python-{CLIENT_VERSION}"), &format!("livekit=={CLIENT_VERSION}"))
 }

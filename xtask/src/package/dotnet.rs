@@ -5,8 +5,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{copy, from_conda};
-use crate::shell::{command, root, run};
+use super::copy;
+use crate::shell::{command, conda_install, root, run};
 
 /// The C# test program, beside the library that it loads.
 pub(super) struct Program {
@@ -20,7 +20,7 @@ fn tool(probe: &str, wanted: &str, (name, package, path): (&str, &str, &str)) ->
     if String::from_utf8_lossy(&output).lines().any(|line| line.starts_with(wanted)) {
         return Ok(Command::new(probe.get_program()));
     }
-    Ok(Command::new(from_conda(name, &[package])?.join(path)))
+    Ok(Command::new(conda_install(name, &[package])?.join(path)))
 }
 
 fn dotnet() -> Result<Command> {

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::check::{Realm, build_c_programs, build_for_host};
 use super::system::System;
-use super::{Build, from_conda, target_folder};
-use crate::shell::{self, cache, command, root};
+use super::{Build, target_folder};
+use crate::shell::{self, cache, command, conda_install, root};
 
 /// The one release for which conda-forge has the standard library of every target here but one.
 const RUST: &str = "1.93.1";
@@ -58,7 +58,7 @@ fn cargo(words: &str, triple: &str) -> Result<Command> {
     let libraries = TYPE_CHECKED.iter().chain([&ARM]).map(|triple| format!("rust-std-{triple}"));
     let packages = ["rust".into(), "rust-src".into()].into_iter().chain(libraries);
     let packages: Vec<_> = packages.map(|name: String| format!("{name}={RUST}")).collect();
-    let sysroot = from_conda(&format!("cross-{RUST}"), &packages)?;
+    let sysroot = conda_install(&format!("cross-{RUST}"), &packages)?;
     let mut cargo = Command::new(sysroot.join("bin/cargo"));
     cargo.args(words.split(' ')).args(["--target", triple]).current_dir(root());
     cargo.env("RUSTC", sysroot.join("bin/rustc")).env("CARGO_TARGET_DIR", build_folder()?);
