@@ -1,4 +1,4 @@
-# NOT YET RUN: this file has been checked only with actionlint. See docs/platforms.md.
+# NOT YET RUN: this file has been checked only with actionlint. See docs/reference/platforms.md.
 name: Desktop
 
 on:

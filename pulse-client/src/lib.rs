@@ -114,12 +114,12 @@ pub use pulse_core;
 /// Compiles the code in the README and the guides.
 #[cfg(all(doctest, feature = "rooms"))]
 #[doc = include_str!("../../README.md")]
-#[doc = include_str!("../../docs/client.md")]
-#[doc = include_str!("../../docs/integrating.md")]
-#[doc = include_str!("../../docs/rooms.md")]
-#[doc = include_str!("../../docs/transports.md")]
+#[doc = include_str!("../../docs/guides/client.md")]
+#[doc = include_str!("../../docs/guides/integrating.md")]
+#[doc = include_str!("../../docs/reference/rooms.md")]
+#[doc = include_str!("../../docs/guides/transports.md")]
 struct Guides;
 
 #[cfg(all(doctest, feature = "voice"))]
-#[doc = include_str!("../../docs/voice.md")]
+#[doc = include_str!("../../docs/guides/voice.md")]
 struct VoiceManual;

@@ -1,5 +1,5 @@
 /*
- * The multiplayer client and cluster lockstep. The manual is docs/c.md.
+ * The multiplayer client and cluster lockstep. The manual is docs/guides/c.md.
  *
  * - A negative PulseStatus is a failure, and pulse_last_error() says why.
  * - Text is UTF-8 and ends with a zero byte.

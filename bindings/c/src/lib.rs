@@ -1,4 +1,4 @@
-//! The client and lockstep as a C library. `docs/c.md` is its manual, and `cargo xtask codegen`
+//! The client and lockstep as a C library. `docs/guides/c.md` is its manual, and `cargo xtask codegen`
 //! makes `include/pulse.h` and the C# declarations from this source.
 //!
 //! # Safety

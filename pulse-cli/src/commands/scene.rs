@@ -23,7 +23,7 @@ const SCRIPT_HELP: &str = r#"A script is JSON Lines, one step a line. Positions 
   {"gone": "0x..02"}
   {"stop": "plaza"}
 
-docs/scenes.md lists every key."#;
+docs/reference/scenes.md lists every key."#;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = SCRIPT_HELP)]

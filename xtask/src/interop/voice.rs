@@ -1,4 +1,4 @@
-//! Our voice beside that of LiveKit's own client, on the real server. `docs/voice.md` has the method.
+//! Our voice beside that of LiveKit's own client, on the real server. `docs/guides/voice.md` has the method.
 //!
 //! Needs espeak-ng, and what the `livekit` check needs.
 

@@ -10,7 +10,7 @@ use crate::shell::root;
 pub(super) fn assemble(Build { system, folder }: &Build, prefix: &Path) -> Result<()> {
     remove(prefix)?;
     copy_licences(prefix)?;
-    copy(&root().join("docs/c.md"), &prefix.join("README.md"))?;
+    copy(&root().join("docs/guides/c.md"), &prefix.join("README.md"))?;
     copy_entry("include", &root().join("bindings/c"), prefix)?;
     let (shared, archive) = (system.shared_library(), system.static_library());
     let mut libraries = [shared, archive].into_iter().chain(system.import_library());
