@@ -212,7 +212,8 @@ impl Connection {
             "roomMetadata" => RoomInput::RoomMetadata(text),
             "tokenRefreshed" => RoomInput::TokenRefreshed(Secret::new(text)),
             "left" => {
-                RoomInput::Left(input.number().map_or(LeaveReason::Unauthorized, leave_reason))
+                let reason = input.number().map(|number| LeaveReason::from_livekit(number.into()));
+                RoomInput::Left(reason.unwrap_or(LeaveReason::Unauthorized))
             }
             _ => RoomInput::Failed(text),
         }
@@ -222,16 +223,5 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         self.port.close();
-    }
-}
-
-/// Reads LiveKit's `DisconnectReason`.
-fn leave_reason(number: u16) -> LeaveReason {
-    match number {
-        2 => LeaveReason::DuplicateIdentity,
-        3 => LeaveReason::ServerShutdown,
-        4 => LeaveReason::Removed,
-        5 | 10 => LeaveReason::RoomClosed,
-        _ => LeaveReason::Other(number.into()),
     }
 }

@@ -1,6 +1,5 @@
 //! How a stay in a room ends.
 
-use livekit_protocol::DisconnectReason;
 use pulse_core::rooms::io::LeaveReason;
 
 /// Why a stay in a room is over.
@@ -14,13 +13,23 @@ pub(super) enum End {
     Failed(String),
 }
 
-/// The meaning of one of LiveKit's `DisconnectReason` numbers.
-pub(super) fn leave_reason(number: i32) -> LeaveReason {
-    match DisconnectReason::try_from(number) {
-        Ok(DisconnectReason::DuplicateIdentity) => LeaveReason::DuplicateIdentity,
-        Ok(DisconnectReason::ParticipantRemoved) => LeaveReason::Removed,
-        Ok(DisconnectReason::RoomDeleted | DisconnectReason::RoomClosed) => LeaveReason::RoomClosed,
-        Ok(DisconnectReason::ServerShutdown) => LeaveReason::ServerShutdown,
-        _ => LeaveReason::Other(number),
+#[cfg(test)]
+mod tests {
+    use livekit_protocol::DisconnectReason;
+
+    use super::*;
+
+    #[test]
+    fn the_core_numbers_reasons_as_livekit_does() {
+        for (theirs, ours) in [
+            (DisconnectReason::DuplicateIdentity, LeaveReason::DuplicateIdentity),
+            (DisconnectReason::ParticipantRemoved, LeaveReason::Removed),
+            (DisconnectReason::RoomDeleted, LeaveReason::RoomClosed),
+            (DisconnectReason::RoomClosed, LeaveReason::RoomClosed),
+            (DisconnectReason::ServerShutdown, LeaveReason::ServerShutdown),
+            (DisconnectReason::ClientInitiated, LeaveReason::Other(1)),
+        ] {
+            assert_eq!(LeaveReason::from_livekit(theirs as i32), ours);
+        }
     }
 }

@@ -13,7 +13,6 @@ use pulse_core::text::{Escaped, Secret};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use self::tracks::{Listeners, Microphone};
-use super::end::leave_reason;
 use super::reports::{FLUSH_INTERVAL, Reports};
 use super::signalling::io::Data;
 use super::{End, MISUSE, Stay, admit};
@@ -165,7 +164,7 @@ async fn receive(
             RoomEvent::Reconnecting => RoomInput::Reconnecting,
             RoomEvent::Reconnected => RoomInput::Opened,
             RoomEvent::Disconnected { reason } => {
-                return Ok(End::Left(leave_reason(reason as i32)));
+                return Ok(End::Left(LeaveReason::from_livekit(reason as i32)));
             }
             _ => continue,
         };

@@ -173,3 +173,16 @@ pub enum LeaveReason {
     /// Another of LiveKit's `DisconnectReason` numbers.
     Other(i32),
 }
+
+impl LeaveReason {
+    /// The meaning of one of LiveKit's `DisconnectReason` numbers.
+    pub fn from_livekit(number: i32) -> Self {
+        match number {
+            2 => Self::DuplicateIdentity,
+            3 => Self::ServerShutdown,
+            4 => Self::Removed,
+            5 | 10 => Self::RoomClosed,
+            _ => Self::Other(number),
+        }
+    }
+}

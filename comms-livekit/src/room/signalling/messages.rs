@@ -15,7 +15,7 @@ use super::io::Output;
 use super::negotiation::Negotiation;
 use super::pings::Pings;
 use super::{Session, Setback, Signalling, State, Stop};
-use crate::room::end::{End, leave_reason};
+use crate::room::end::End;
 
 impl Signalling {
     pub(super) fn follow(&mut self, now: Instant, message: &[u8]) -> Result<(), Stop> {
@@ -202,7 +202,7 @@ impl Signalling {
     fn follow_leave(&mut self, leave: proto::LeaveRequest) -> Stop {
         // Servers from before protocol 13 have only the flag.
         if !leave.can_reconnect && leave.action() == Action::Disconnect {
-            return End::Left(leave_reason(leave.reason)).into();
+            return End::Left(LeaveReason::from_livekit(leave.reason)).into();
         }
         let cause = format!("the server asked us to reconnect ({})", leave.reason().as_str_name());
         let resume = (leave.action() == Action::Resume).then_some(ReconnectReason::RrUnknown);
