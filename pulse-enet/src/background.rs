@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use pulse_core::{Client, Instant};
+use pulse_core::{Client, Event, Instant};
 
 use crate::{Waiter, Waker};
 
@@ -103,6 +103,13 @@ pub struct ClientGuard<'a> {
     waker: &'a Waker,
     /// Reading gives the thread nothing to do, so it is left asleep.
     may_have_changed: bool,
+}
+
+impl ClientGuard<'_> {
+    /// [`Client::poll_event`]. Finding no event leaves the client's thread asleep.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.client.poll_event().inspect(|_| self.may_have_changed = true)
+    }
 }
 
 impl Deref for ClientGuard<'_> {

@@ -19,8 +19,8 @@ use std::str::FromStr;
 use std::sync::Mutex;
 
 use pulse_client::{
-    BackgroundClient, Client, Discovery, Error, Flags, GameClient, Instant, SendError, Settings,
-    clock,
+    BackgroundClient, Client, ClientGuard, Discovery, Error, Flags, GameClient, Instant, SendError,
+    Settings, clock,
 };
 
 use self::events::Pending;
@@ -153,7 +153,7 @@ fn tell(handle: *mut PulseClient, body: impl FnOnce(&mut Client, Instant)) -> Pu
 
 fn call_holding<T: Into<PulseStatus>>(
     handle: *mut PulseClient,
-    body: impl FnOnce(&mut Client, Instant, &mut Held) -> Outcome<T>,
+    body: impl FnOnce(&mut ClientGuard<'_>, Instant, &mut Held) -> Outcome<T>,
 ) -> PulseStatus {
     guard(|| {
         let object = CLIENTS.get(handle)?;
