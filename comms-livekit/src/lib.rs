@@ -9,7 +9,7 @@
 //!
 //! fn play(mut client: Client, now: impl Fn() -> Instant) -> Result<(), Box<dyn std::error::Error>> {
 //!     let mut driver = RoomDriver::new()?;
-//!     client.join(now(), "http://127.0.0.1:8080".parse()?);
+//!     client.join(now(), "http://127.0.0.1:8000".parse()?);
 //!     loop {
 //!         driver.drive(&mut client, now());
 //!         while let Some(event) = client.poll_event() {
@@ -52,3 +52,8 @@ pub use media::Speaker;
 pub use voice::VoiceFrame;
 #[cfg(feature = "voice")]
 pub use voice::{Microphone, Mixer, SpeakerOutput, Voice, VoiceError};
+
+/// Compiles the code in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/reference/livekit.md")]
+struct Manual;

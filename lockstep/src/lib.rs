@@ -69,3 +69,8 @@ pub use pulse_core::lockstep::{
     Limits, Loss, LossPolicy, MAX_FOLLOWERS, MAX_PAYLOAD_BYTES, NodeReport, PROTOCOL_VERSION,
     Percentiles, Phase, Refusal, Report, Stall, Start, Stop, StopReason,
 };
+
+/// Compiles the code in the manual.
+#[cfg(all(doctest, feature = "import", feature = "tracker"))]
+#[doc = include_str!("../../docs/reference/lockstep.md")]
+struct Manual;

@@ -32,3 +32,9 @@ pub use config::Config;
 pub use pulse_core::hosting::ConnectionId;
 pub use relay::{CheckedSignature, ClientInfo, Relay, RelayCommand, SignatureCheck, Stats};
 pub use server::{Monitor, Server};
+
+/// Compiles the code in the manual.
+#[cfg(all(doctest, feature = "realm"))]
+#[doc = include_str!("../../docs/guides/local-realm.md")]
+#[doc = include_str!("../../docs/reference/server.md")]
+struct Manual;

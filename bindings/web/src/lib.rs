@@ -36,3 +36,8 @@ pub use client::{Error, GameClient};
 /// The sans-IO core, whose [`Client`](pulse_core::Client) a [`GameClient`] dereferences to.
 pub use pulse_core;
 pub use voice::Voice;
+
+/// Compiles the code in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/guides/web.md")]
+struct Manual;

@@ -65,7 +65,7 @@ impl DualSend {
 }
 
 /// The scene room always gets movement. The realm room is spared only while Pulse really carries
-/// us, so turning dual channel off can never make a player invisible.
+/// us, so with dual channel off an observer without Pulse sees us only from inside our scene.
 fn targets(settings: &Settings, pulse: &Outbound, rooms: &Rooms) -> &'static [RoomKind] {
     let can_send = |room| pulse.state().is_some() && rooms.is_connected(room);
     let is_carried = || {

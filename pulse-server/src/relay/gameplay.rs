@@ -20,8 +20,6 @@ use super::{Inbound, Relay, Slot};
 
 /// A longer message counts as corrupt.
 const MAX_MESSAGE: usize = 4096;
-/// The disconnect code of the reference servers that know `SceneListenerUpdate`.
-const INVALID_LISTENER_UPDATE: u32 = 19;
 
 /// An error is the code to disconnect the sender with.
 pub(super) type Verdict = Result<(), DisconnectCode>;
@@ -96,7 +94,7 @@ impl Relay {
             (Message::SceneListenerUpdate(update), None) => {
                 client.events.take(now, earliest)?;
                 let moved = Area::validate(&update.aoi, grid, &mut self.realms);
-                *area = Some(Arc::new(moved.ok_or(DisconnectCode::from(INVALID_LISTENER_UPDATE))?));
+                *area = Some(Arc::new(moved.ok_or(DisconnectCode::InvalidListenerUpdate)?));
                 observer.request_survey();
             }
             // A second handshake, or a message meant for the other role.

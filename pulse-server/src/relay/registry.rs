@@ -16,8 +16,6 @@ use super::avatar::{Avatar, CheckedRecord, Progress};
 use super::feed::RemoteError;
 use crate::{BanList, Config};
 
-/// The reference server's disconnect code for too many clients from one address.
-const IP_LIMIT: u32 = 17;
 /// Avatars of other relays. With the most clients, they still leave slots for signing in.
 const MAX_REMOTE: usize = 32_000;
 /// A slot is reused only once this many are free, so that a late delta rarely meets its next owner.
@@ -165,7 +163,7 @@ impl Registry {
             return Err(DisconnectCode::ServerFull);
         } else if replaced != Some(origin) && self.signed_in.of(origin) >= config.max_clients_per_ip
         {
-            return Err(IP_LIMIT.into());
+            return Err(DisconnectCode::IpLimit);
         }
         if let Some(earlier) = earlier {
             self.evict(earlier, DisconnectCode::DuplicateSession);

@@ -10,8 +10,8 @@ use crate::{Address, AvatarState, Emote, Instant};
 /// A send succeeds if at least one of its rooms is connected. A room that is reconnecting still takes
 /// chat, reactions and emotes, which its driver holds until it is back.
 impl Rooms {
-    /// Sends our avatar's state through the chosen rooms. The caller sets the pace: ten times a
-    /// second at most, and once a second at rest. `is_instant` marks a teleport.
+    /// Sends our avatar's state through the chosen rooms. The caller sets the pace: about ten
+    /// times a second, and once a second at rest. `is_instant` marks a teleport.
     pub fn send_movement(
         &mut self,
         now: Instant,

@@ -155,7 +155,26 @@ fn is_prefix(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 4000, ..Default::default()
+        })]
+
+        /// The client logs its servers' addresses.
+        #[test]
+        fn no_password_stays_in_an_address(
+            urls in r"(nats://|tls://)?ann:[0-9:@/#?%é \[\]]{0,3}sesame[0-9:@/#?%é ]{0,3}@(a|\[::1\])(:4)?",
+        ) {
+            for server in parse_urls(&urls).into_iter().flat_map(|(servers, _)| servers) {
+                prop_assert!(!server.as_url_str().contains("sesame"), "{}", server.as_url_str());
+            }
+        }
+    }
 
     #[test]
     fn credentials_are_decoded_and_taken_out_of_the_urls() {

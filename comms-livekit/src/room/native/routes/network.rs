@@ -98,7 +98,27 @@ fn parse_turn_url(url: &str) -> Option<(Target, Transport)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 4000, ..Default::default()
+        })]
+
+        #[test]
+        fn a_turn_url_gives_a_bare_host_and_port_or_nothing(
+            url in r"turns?:([a-b0-9.:@/#%é ?\[\]]|\[::1\]|:443){0,6}(\?transport=(tcp|udp))?",
+        ) {
+            if let Some((target, transport)) = parse_turn_url(&url) {
+                prop_assert_eq!(target.resource(), "/");
+                prop_assert!(!target.authority().contains(['@', ' ', '#']));
+                prop_assert_eq!(transport == Transport::Tls, url.starts_with("turns:"));
+            }
+        }
+    }
 
     #[test]
     fn turn_urls_are_read_and_bounded_and_all_others_are_skipped() {
