@@ -1,5 +1,5 @@
 //! Auth chains, handshake headers and identity files.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use std::sync::LazyLock;
 

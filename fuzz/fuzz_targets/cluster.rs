@@ -1,5 +1,5 @@
 //! What other relays send over the bus, while an honest player looks on.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use std::sync::LazyLock;
 use std::time::Duration;

@@ -1,5 +1,5 @@
 //! A scene's CRDT batches, and the components inside them.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use pulse_core::scene::components::*;
 use pulse_core::scene::crdt::{self, Message, State};

@@ -1,5 +1,5 @@
 //! Datagrams for the server's ENet host, on an open connection and from elsewhere.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};

@@ -1,6 +1,6 @@
 //! What a LiveKit server sends on the signalling socket and the data channels, between the calls
 //! and faults of a driver.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 /// The machine is private to its crate, so its source is compiled here. Its checker holds the
 /// assertions.

@@ -1,5 +1,5 @@
 //! Lockstep's layouts, bundles and recordings.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use lockstep::StateHasher;
 use lockstep::bundle::Bundle;

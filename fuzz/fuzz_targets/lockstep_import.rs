@@ -1,5 +1,5 @@
 //! SGCT and nDisplay files.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use pulse_core::Instant;
 use pulse_core::lockstep::Leader;

@@ -1,5 +1,5 @@
 //! DTrack datagrams, VRPN streams and the URLs that name them.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use lockstep::bundle::Bundle;
 use lockstep::layout::TrackerPlacement;

@@ -1,5 +1,5 @@
 //! Bytes slipped into the streams between a real leader and two real followers.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use std::time::Duration;
 

@@ -1,5 +1,5 @@
 //! What a Pulse server sends, through the fast parser, the decoder and the whole client.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -1,5 +1,5 @@
 //! What a Pulse client sends, before and after signing in, while an honest player looks on.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use std::sync::LazyLock;
 

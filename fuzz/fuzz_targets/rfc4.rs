@@ -1,5 +1,5 @@
 //! One sender's room packets, in both compressed layouts, and the profiles inside them.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use std::mem::discriminant;
 
@@ -52,6 +52,7 @@ fn check_message(message: &Message) {
 }
 
 fn check_profile(text: &str) {
+    accepted(Profile::list_from_json(text)).into_iter().flatten().for_each(|it| _ = accepted(it));
     if let Some(response) = accepted(ProfileResponse::new(text, "")) {
         check_message(&Message::ProfileResponse(response));
     }

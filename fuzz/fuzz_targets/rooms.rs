@@ -1,5 +1,5 @@
 //! What realms, gatekeepers, profile services, Archipelago, ws-rooms and LiveKit send, through the whole client.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use pulse_core::Bytes;
 use pulse_core::rooms::PacketFilter;

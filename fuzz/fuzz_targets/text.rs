@@ -1,5 +1,10 @@
-//! What people paste and load: links, endpoints, adapters, URLs, ban lists and traces.
-#![no_main]
+//! What people paste and load: links, endpoints, adapters, URLs, ban lists, scene scripts and traces.
+#![cfg_attr(fuzzing, no_main)]
+
+/// The script's reader is private to the program, so its source is compiled here.
+#[path = "../../pulse-cli/src/commands/scene/script.rs"]
+#[allow(dead_code)]
+mod scene_script;
 
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
@@ -30,6 +35,9 @@ fn samples() -> impl Iterator<Item = Vec<u8>> {
         "0x19E7E376E7C213B7E7e7e46cc70A5dD086DAff2A",
         "0x19e7e376e7c213b7e7e7e46cc70a5dd086daff2a # a comment\r\n",
         r#"{"ms":1.5,"channel":2,"hex":"","link_ended":true}"#,
+        r#"{"start":"a","base":[0,0],"parcels":["0,0",[1,0]],"hold":true}
+        {"player":"0x19e7e376e7c213b7e7e7e46cc70a5dd086daff2a","at":[1,2,3],"emote":"wave"}
+        {"room":"a","connected":true}"#,
     ];
     let traces = seeds::traces().map(|path| seeds::file(&path)[..400].to_vec());
     texts.map(Vec::from).into_iter().chain(traces)
@@ -37,6 +45,7 @@ fn samples() -> impl Iterator<Item = Vec<u8>> {
 
 fn check(input: &[u8]) {
     check_trace(input);
+    accepted(scene_script::read_from(input));
     let Ok(text) = str::from_utf8(input) else { return };
     check_round_trip::<Endpoint>(text);
     check_round_trip::<DclEnv>(text);

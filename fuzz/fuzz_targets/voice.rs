@@ -1,5 +1,5 @@
 //! One speaker's packets, from a LiveKit track or a ws-room, through the jitter buffer and Opus.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 /// The way from a connection to an output is private to its crate, so its source is compiled here.
 #[path = "../../comms-livekit/src"]

@@ -1,10 +1,20 @@
 //! WebTransport's framing: any bytes, split anywhere, give the messages that they give when whole.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
-use libfuzzer_sys::fuzz_target;
 use pulse_core::link::framing::{DatagramReader, FrameReader, write_frame};
 
-fuzz_target!(|data: &[u8]| {
+pulse_fuzz::target!(streams, check);
+
+/// Two messages, read three bytes at a time.
+fn streams() -> [Vec<u8>; 1] {
+    let mut input = vec![2];
+    for message in [&b"first"[..], b"second"] {
+        write_frame(&mut input, message).expect("it fits");
+    }
+    [input]
+}
+
+fn check(data: &[u8]) {
     let Some((&size, stream)) = data.split_first() else { return };
     let pieces = || stream.chunks(usize::from(size) + 1);
 
@@ -25,4 +35,4 @@ fuzz_target!(|data: &[u8]| {
             Err(_) => assert!(datagram.len() < 5),
         }
     }
-});
+}

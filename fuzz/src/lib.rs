@@ -1,6 +1,7 @@
 //! What the fuzz targets share.
 
 pub mod packets;
+pub mod replay;
 pub mod script;
 pub mod seeds;
 pub mod watched;
@@ -44,13 +45,20 @@ pub fn accepted<T>(outcome: Result<T, impl Display>) -> Option<T> {
     }
 }
 
-/// Declares a target from its `seeds()` and its `check(&[u8])`.
+/// Declares a target from its `seeds()` and its `check(&[u8])`. `cargo xtask fuzz` makes a fuzzer of
+/// it. Any other build makes a program that [replays](replay::run) inputs.
 #[macro_export]
 macro_rules! target {
     ($seeds:ident, $check:ident) => {
+        #[cfg(fuzzing)]
         libfuzzer_sys::fuzz_target!(
             init: $crate::seeds::plant(env!("CARGO_BIN_NAME"), $seeds()),
             |input: &[u8]| $check(input)
         );
+
+        #[cfg(not(fuzzing))]
+        fn main() -> std::io::Result<()> {
+            $crate::replay::run($seeds(), $check)
+        }
     };
 }

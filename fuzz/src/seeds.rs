@@ -7,7 +7,7 @@ use serde_json::Value;
 
 const HERE: &str = env!("CARGO_MANIFEST_DIR");
 
-/// Writes `seeds` where `cargo fuzz run` looks for the corpus of `target`.
+/// Writes `seeds` where `cargo xtask fuzz` looks for the corpus of `target`.
 pub fn plant(target: &str, seeds: impl IntoIterator<Item = Vec<u8>>) {
     let corpus = Path::new(HERE).join("corpus").join(target);
     fs::create_dir_all(&corpus).expect("the corpus folder is writable");

@@ -4,6 +4,7 @@ mod bench;
 mod ci;
 mod cluster;
 mod codegen;
+mod fuzz;
 mod interop;
 mod package;
 mod shell;
@@ -18,6 +19,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   bench [--json]       Measure the headline figures; needs a quiet machine
   cluster [RELAYS]     Run NATS and three relays, or this many, on loopback; needs nats-server
   codegen [--check]    Regenerate pulse-proto and the C and C# declarations, or fail if they are stale
+  fuzz SECONDS [TARGET...]
+                       Fuzz every parser, or some, for this long each; needs a C++ compiler
   package [--target TRIPLE] [--lockstep-only | --features LIST]
                        Make the Unity package and the C archive, in target/dist
   package --bench      Measure a frame from C# against the same frame from Rust
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
         ["cluster", relays] => cluster::run(relays),
         ["codegen"] => codegen::run(codegen::Mode::Write),
         ["codegen", "--check"] => codegen::run(codegen::Mode::Check),
+        ["fuzz", seconds, names @ ..] => fuzz::run(seconds, names),
         ["interop", names @ ..] => interop::run(names),
         ["package", flags @ ..] => package::run(flags),
         ["platforms", steps @ ..] => package::platforms::run(steps),

@@ -37,6 +37,8 @@ fn scene_gives_a_line_of_hex_for_each_step_however_the_script_was_saved() {
     let saved =
         format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n \r\n").replacen("0a0002", "0A0002", 1));
     assert_eq!(scene(&saved, &["--hex", "plaza"]).1, clean);
+    let remarked = format!("# The plaza\n{}", EXAMPLE.replace('\n', "\n  // and then\n"));
+    assert_eq!(scene(&remarked, &["--hex", "plaza"]).1, clean);
     let utf16: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(scene(utf16, &["--hex", "plaza"]).1, clean);
 

@@ -130,7 +130,7 @@ impl Emulated {
     }
 
     fn test(&self, tests: &[&str]) -> Result<()> {
-        let workspace = "--workspace --exclude xtask";
+        let workspace = "--workspace --exclude xtask --exclude pulse-fuzz";
         // With a test among them, these share every dependency with the tests below.
         let build = format!("build {workspace} --lib --bin pulse --test cli");
         shell::run(&mut cargo(&build, self.triple)?)?;

@@ -51,17 +51,21 @@ impl Step {
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<Step>, String> {
-    let source: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(io::stdin())
+    if path == Path::new("-") {
+        read_from(io::stdin())
     } else {
-        Box::new(File::open(path).map_err(|error| error.to_string())?)
-    };
+        read_from(File::open(path).map_err(|error| error.to_string())?)
+    }
+}
+
+pub(super) fn read_from(source: impl Read) -> Result<Vec<Step>, String> {
     let script = text::read(source, MAX_BYTES).map_err(|error| error.to_string())?;
 
     let (mut steps, mut cast) = (Vec::new(), Cast::default());
     for (line, text) in (1..).zip(script.lines().map(str::trim_end)) {
         let at_line = |cause: String| format!("line {line}: {}", Escaped(&cause));
-        if !text.is_empty() {
+        let is_comment = ["#", "//"].iter().any(|mark| text.trim_start().starts_with(mark));
+        if !text.is_empty() && !is_comment {
             let step = parse(line, text).map_err(at_line)?;
             cast.check(&step.action).map_err(at_line)?;
             steps.push(step);
