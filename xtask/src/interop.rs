@@ -1,5 +1,6 @@
 //! `cargo xtask interop`: checks against programs that share no code with ours.
 
+mod ignored;
 pub(crate) mod livekit;
 pub(crate) mod nats;
 mod preview;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::rooms::run_driver_tests;
+use super::ignored::{ISOLATED, run_tests};
 use crate::shell::{cache, command, pip_install, run};
 
 const SERVER_VERSION: &str = "v1.13.5";
@@ -17,7 +17,7 @@ pub(super) fn check() -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "this check keeps its traffic in a Linux network namespace");
     let tools =
         [("INTEROP_LIVEKIT_SERVER", install_server()?), ("INTEROP_PYTHON", install_client()?)];
-    run_driver_tests("livekit::", &tools, Some("xtask/interop/livekit/isolate.sh"))
+    run_tests(("driver", "livekit::"), &tools, ISOLATED)
 }
 
 pub(crate) fn install_server() -> Result<PathBuf> {

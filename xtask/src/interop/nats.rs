@@ -3,17 +3,14 @@
 //! Needs Unix and `nats-server`. Each test starts servers of its own on loopback, and kills them
 //! when it ends. Set `INTEROP_VERBOSE` to see their logs.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use crate::shell::{capture, command, run};
-
-/// With `--workspace`, the features and so the build are those of the ordinary tests.
-const TESTS: &str = "cargo test --workspace --test cli -- --ignored cluster::";
+use super::ignored::run_tests;
+use crate::shell::{command, run};
 
 pub(super) fn check() -> Result<()> {
     require_server()?;
-    ensure!(capture(command(TESTS).arg("--list"))?.contains("cluster::"), "it has no tests here");
-    run(&mut command(TESTS))
+    run_tests(("cli", "cluster::"), &[], None)
 }
 
 pub(crate) fn require_server() -> Result<()> {

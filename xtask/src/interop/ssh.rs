@@ -5,16 +5,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use crate::shell::{capture, command, run};
-
-const TESTS: &str = "cargo test --package pulse-cli --test cli -- --ignored through_ssh";
+use super::ignored::run_tests;
 
 pub(super) fn check() -> Result<()> {
     let sshd = find_sshd().context("sshd is missing; on Debian, install openssh-server")?;
-    ensure!(capture(command(TESTS).arg("--list"))?.contains("through_ssh"), "it has no tests here");
-    run(command(TESTS).env("INTEROP_SSHD", sshd))
+    run_tests(("cli", "through_ssh"), &[("INTEROP_SSHD", sshd)], None)
 }
 
 /// sshd must be started by its full path, and is seldom on a user's `PATH`.
