@@ -1,5 +1,7 @@
 //! A follower, over TCP.
 
+mod stream;
+
 use std::io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
@@ -7,10 +9,11 @@ use std::time::Duration;
 
 use pulse_core::lockstep::{Event, Follower as Machine, FollowerConfig, Frame, Start, StopReason};
 
+use self::stream::{Stream, limit_waits};
 use crate::hooks::Hooks;
 use crate::leader::Sockets;
 use crate::recording::Recorder;
-use crate::system::{self, LONGEST_SLEEP, now};
+use crate::system::{self, now};
 use crate::{Error, Leader};
 
 /// A node that draws the frames that the leader opens.
@@ -26,7 +29,7 @@ pub struct Follower {
     machine: Machine,
     /// The leader's addresses, the next to try first.
     addresses: Vec<SocketAddr>,
-    stream: Option<TcpStream>,
+    stream: Option<Stream>,
     /// Whether the application has been given the open frame. The first can arrive during `join`.
     is_drawing: bool,
     hooks: Hooks,
@@ -210,7 +213,6 @@ impl Follower {
     fn turn(&mut self) {
         self.hooks.status.report("follow", || Vec::from_iter(self.machine.waiting_for(now())));
         if let Some(stream) = &mut self.stream {
-            // The read timeout stays fixed, since setting it would cost a system call per frame.
             match stream.read(self.machine.receive_buffer()) {
                 Ok(count @ 1..) => {
                     self.machine.handle_received(now(), count);
@@ -241,14 +243,12 @@ impl Follower {
     }
 
     #[cold]
-    fn connect(&mut self, limit: Duration) -> io::Result<TcpStream> {
+    fn connect(&mut self, limit: Duration) -> io::Result<Stream> {
         let address = self.addresses[0];
         self.addresses.rotate_left(1);
         let stream = TcpStream::connect_timeout(&address, limit)?;
         system::tune(&stream)?;
-        stream.set_read_timeout(Some(LONGEST_SLEEP))?;
-        stream.set_write_timeout(Some(LONGEST_SLEEP))?;
-        Ok(stream)
+        limit_waits(stream)
     }
 
     fn flush(&mut self) {
