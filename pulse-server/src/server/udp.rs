@@ -59,7 +59,9 @@ fn open(address: SocketAddr) -> io::Result<socket2::Socket> {
 /// A bound socket, with the calls that every system has.
 pub(super) struct Endpoint {
     socket: mio::net::UdpSocket,
-    state: UdpSocketState,
+    /// `None` where the system refuses one of its options, as Wine does. Datagrams then go one to a
+    /// call, and the system chooses the address that answers come from.
+    state: Option<UdpSocketState>,
     /// Bound to every local address, so each answer must name its own.
     is_wildcard: bool,
     buffers: Vec<u8>,
@@ -67,8 +69,9 @@ pub(super) struct Endpoint {
 
 impl Endpoint {
     fn new(socket: UdpSocket) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
         Ok(Self {
-            state: UdpSocketState::new((&socket).into())?,
+            state: UdpSocketState::new((&socket).into()).ok(),
             is_wildcard: socket.local_addr()?.ip().is_unspecified(),
             socket: mio::net::UdpSocket::from_std(socket),
             buffers: vec![0; BATCH_SIZE * Host::MAX_DATAGRAM],
@@ -77,6 +80,10 @@ impl Endpoint {
 
     fn wake_on_input(&mut self, alarm: &Alarm) -> io::Result<()> {
         alarm.poll.registry().register(&mut self.socket, Token(1), Interest::READABLE)
+    }
+
+    fn max_segments(&self) -> usize {
+        self.state.as_ref().map_or(1, UdpSocketState::max_gso_segments)
     }
 
     /// Reads one batch, and gives each datagram with its sender and the address that it was sent
@@ -90,8 +97,16 @@ impl Endpoint {
         let mut buffers: [_; BATCH_SIZE] =
             std::array::from_fn(|_| IoSliceMut::new(chunks.next().unwrap_or_default()));
         let mut metas = [RecvMeta::default(); BATCH_SIZE];
-        let read = || self.state.recv((&self.socket).into(), &mut buffers, &mut metas);
-        let count = match self.socket.try_io(read) {
+        let read = match &self.state {
+            Some(state) => {
+                self.socket.try_io(|| state.recv((&self.socket).into(), &mut buffers, &mut metas))
+            }
+            None => self.socket.recv_from(&mut buffers[0]).map(|(len, from)| {
+                (metas[0].addr, metas[0].len, metas[0].stride) = (from, len, len);
+                1
+            }),
+        };
+        let count = match read {
             Ok(count) => count,
             Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
             // Windows reports a client's closed port, and an oversize datagram, as errors.
@@ -107,7 +122,7 @@ impl Endpoint {
                 on_datagram(meta.addr, meta.dst_ip.filter(|_| self.is_wildcard), datagram);
             }
         }
-        count == BATCH_SIZE
+        count == BATCH_SIZE || self.state.is_none()
     }
 
     /// One system call. What fails is lost like any other datagram; ENet repeats the reliable ones.
@@ -120,7 +135,11 @@ impl Endpoint {
             segment_size: (segments > 1).then_some(transmit.segment_size),
             src_ip: transmit.from,
         };
-        match self.state.try_send((&self.socket).into(), &transmit) {
+        let sent = match &self.state {
+            Some(state) => state.try_send((&self.socket).into(), &transmit),
+            None => self.socket.send_to(transmit.contents, transmit.destination).map(drop),
+        };
+        match sent {
             Ok(()) => stats.sent += segments,
             Err(_) => stats.send_failures += segments,
         }

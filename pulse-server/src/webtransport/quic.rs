@@ -44,7 +44,10 @@ impl QuicThread {
         let config = Some(configure(&certificate, client_timeout)?);
         let endpoint = {
             let _entered = runtime.enter();
-            Endpoint::new(Default::default(), config, socket, Arc::new(quinn::TokioRuntime))?
+            Endpoint::new(Default::default(), config, socket, Arc::new(quinn::TokioRuntime))
+                .map_err(|error| {
+                    io::Error::new(error.kind(), format!("cannot start WebTransport: {error}"))
+                })?
         };
         let (stop, stopped) = oneshot::channel();
         let run = async move {

@@ -58,7 +58,7 @@ impl Batches {
     }
 
     pub(in crate::server) fn max_segments(&self) -> usize {
-        self.endpoint.state.max_gso_segments()
+        self.endpoint.max_segments()
     }
 
     /// Reads one batch. True if more may be waiting.

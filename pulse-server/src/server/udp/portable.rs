@@ -68,7 +68,7 @@ impl Batches {
     }
 
     pub(in crate::server) fn max_segments(&self) -> usize {
-        self.0.endpoint.state.max_gso_segments()
+        self.0.endpoint.max_segments()
     }
 
     /// Reads one batch. True if more may be waiting.
