@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Subject;
 
-/// Servers number subjects from 0 to 4094. Those are an array index; any other id still works.
+/// Decentraland's server numbers subjects from 0 to 4094. Those index an array; others still work.
 const DIRECT_IDS: u32 = 4096;
 
 #[derive(Debug, Default)]

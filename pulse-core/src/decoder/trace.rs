@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::BufRead;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
 use crate::link::Delivery;
@@ -72,6 +73,10 @@ pub struct TraceReader<R> {
     cut_off_at: Option<usize>,
     is_over: bool,
 }
+
+// Only an `io::Error` that waits to be reported lacks these, and no panic can leave it half changed.
+impl<R: UnwindSafe> UnwindSafe for TraceReader<R> {}
+impl<R: RefUnwindSafe> RefUnwindSafe for TraceReader<R> {}
 
 impl<R: BufRead> TraceReader<R> {
     /// Reads from `source`.

@@ -16,7 +16,7 @@ use crate::{Address, AvatarState, Emote, EmoteEnd, Instant};
 /// A remote player, as all sources together know them.
 #[derive(Debug)]
 // What every delta touches comes first, so that it lies in few cache lines.
-#[repr(C, align(64))]
+#[repr(C)]
 pub struct Peer {
     address: Address,
     slot: u32,
