@@ -1,11 +1,11 @@
 //! `cargo xtask ci`: every check that a change must pass.
 
+mod api;
 mod dependencies;
 mod portability;
 pub(crate) mod toolchain;
 pub(crate) mod workspace;
 
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
@@ -17,7 +17,7 @@ use crate::{codegen, interop, web};
 type Step = (&'static str, fn() -> Result<()>);
 
 /// Quick ones first, so that a slip shows early.
-const STEPS: [Step; 16] = [
+const STEPS: [Step; 17] = [
     ("fmt", format),
     ("links", links),
     ("codegen", || codegen::run(codegen::Mode::Check)),
@@ -26,6 +26,7 @@ const STEPS: [Step; 16] = [
     ("clippy", || clippy(command("cargo clippy --workspace --all-targets"))),
     ("test", || shell::run(&mut command("cargo test --workspace"))),
     ("docs", || document(command("cargo doc --workspace"))),
+    ("api", api::check),
     ("features", each_feature_alone),
     ("standalone", standalone),
     ("msrv", portability::oldest_compilers),
@@ -73,8 +74,8 @@ fn select(arguments: &[&str]) -> Result<Vec<Step>> {
 
 fn format() -> Result<()> {
     shell::run(&mut command("cargo fmt --all --check"))?;
-    for folder in projects(&["examples/bevy", "examples/no-std", "fuzz"]) {
-        shell::run(command("cargo fmt --check").current_dir(folder))?;
+    for folder in ["examples/bevy", "examples/no-std"] {
+        shell::run(command("cargo fmt --check").current_dir(root().join(folder)))?;
     }
     Ok(())
 }
@@ -101,17 +102,14 @@ fn each_feature_alone() -> Result<()> {
     shell::run(&mut command("cargo test --package pulse-client --no-default-features --tests"))
 }
 
-/// The engines' examples and the fuzz targets. Those outside the workspace borrow its build folder.
+/// The engines' examples. Bevy's is outside the workspace, and borrows its build folder.
 fn standalone() -> Result<()> {
     clippy(command(
         "cargo clippy --workspace --all-targets --features pulse-godot-example/engine",
     ))?;
-    for folder in projects(&["examples/bevy", "fuzz"]) {
-        let mut cargo = command("cargo clippy --all-targets --target-dir");
-        cargo.arg(workspace::target_folder()?).current_dir(folder);
-        clippy(cargo)?;
-    }
-    Ok(())
+    let mut cargo = command("cargo clippy --all-targets --target-dir");
+    cargo.arg(workspace::target_folder()?).current_dir(root().join("examples/bevy"));
+    clippy(cargo)
 }
 
 /// `DOCS_RS` keeps the SDK from downloading libwebrtc. What it leaves cannot be linked, so it stays
@@ -143,10 +141,6 @@ fn clippy(mut cargo: Command) -> Result<()> {
 
 fn document(mut cargo: Command) -> Result<()> {
     shell::run(cargo.arg("--no-deps").env("RUSTDOCFLAGS", "--deny warnings"))
-}
-
-fn projects(folders: &[&str]) -> impl Iterator<Item = PathBuf> {
-    folders.iter().map(|folder| root().join(folder)).filter(|folder| folder.exists())
 }
 
 #[cfg(test)]

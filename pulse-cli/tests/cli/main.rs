@@ -11,6 +11,7 @@ mod offline;
 mod operating;
 mod profiles;
 mod realm;
+mod release;
 mod replay;
 mod serve;
 mod support;

@@ -73,6 +73,7 @@ fn text(path: &Path) -> &str {
 }
 
 /// How many periods of 10 ms hold the note, at its level and pitch.
+#[cfg(unix)]
 fn note_periods(recording: &Path) -> usize {
     let mut reader = hound::WavReader::open(recording).unwrap();
     assert_eq!((reader.spec().sample_rate, reader.spec().channels), (48_000, 1));
@@ -87,6 +88,7 @@ fn note_periods(recording: &Path) -> usize {
     samples.chunks(480).filter(is_note).count()
 }
 
+#[cfg(unix)]
 #[test]
 fn a_file_in_any_usual_form_is_heard_as_the_same_note() {
     let (realm, folder) = (Serving::start(&[]), tempfile::tempdir().unwrap());

@@ -83,6 +83,8 @@ struct Emulated {
     environment: Vec<(&'static str, PathBuf)>,
     cmake_options: [&'static str; 2],
     program_suffix: &'static str,
+    /// Tests that the emulator cannot run.
+    skipped: &'static [&'static str],
 }
 
 impl Emulated {
@@ -106,6 +108,8 @@ impl Emulated {
                 "-DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc",
             ],
             program_suffix: ".exe",
+            // They serve WebTransport, and Wine lacks a socket option that quinn insists on.
+            skipped: &["browsers::any_origin", "browsers::the_web_demo"],
         })
     }
 
@@ -120,6 +124,7 @@ impl Emulated {
                 "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc",
             ],
             program_suffix: "",
+            skipped: &[],
         })
     }
 
@@ -146,6 +151,7 @@ impl Emulated {
 
         let mut test = cargo(&format!("test {workspace} --no-fail-fast"), self.triple)?;
         test.arg("--config").arg(format!("target.{}.runner={:?}", self.triple, self.runner));
-        shell::run(test.args(tests).envs(self.environment.clone()))
+        test.args(tests).arg("--").args(self.skipped.iter().flat_map(|name| ["--skip", name]));
+        shell::run(test.envs(self.environment.clone()))
     }
 }

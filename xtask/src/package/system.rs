@@ -71,9 +71,11 @@ impl System {
             Family::Android => &["dl", "log", "m"],
             Family::Ios | Family::MacOs => &["iconv"],
             Family::Linux => &["pthread", "dl", "m"],
-            Family::WindowsGnu | Family::WindowsMsvc => {
-                &["advapi32", "bcrypt", "dbghelp", "ntdll", "userenv", "ws2_32"]
+            // By its file name, or a program would need MinGW's DLL for threads beside it.
+            Family::WindowsGnu => {
+                &["advapi32", "bcrypt", "dbghelp", "ntdll", "userenv", "ws2_32", ":libpthread.a"]
             }
+            Family::WindowsMsvc => &["advapi32", "bcrypt", "dbghelp", "ntdll", "userenv", "ws2_32"],
         }
     }
 
