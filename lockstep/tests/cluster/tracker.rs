@@ -1,7 +1,7 @@
 //! The senders here are stand-ins, written from the two protocols' descriptions.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, UdpSocket};
+use std::net::TcpListener;
 use std::time::Duration;
 
 use lockstep::bundle::{Bundle, Occurrence, Pose};
@@ -268,7 +268,8 @@ fn wait_for(tracker: &mut Tracker, bundle: &mut Bundle, expected: &str) {
 #[cfg(target_os = "linux")]
 fn a_datagram_is_in_the_very_next_bundle() {
     let mut tracker = Tracker::open("dtrack://127.0.0.1:0", &TrackerPlacement::default()).unwrap();
-    let (controller, mut bundle) = (UdpSocket::bind("127.0.0.1:0").unwrap(), Bundle::default());
+    let (controller, mut bundle) =
+        (std::net::UdpSocket::bind("127.0.0.1:0").unwrap(), Bundle::default());
     controller.connect(tracker.local_addr().unwrap()).unwrap();
     for frame in 0..100 {
         for counter in 5 * frame..5 * (frame + 1) {

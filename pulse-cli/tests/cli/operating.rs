@@ -5,7 +5,7 @@ use std::net::TcpStream;
 #[cfg(unix)]
 use std::process::Command;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -31,7 +31,7 @@ pub(crate) fn metric(url: &str, name: &str) -> f64 {
 #[cfg(unix)]
 #[track_caller]
 pub(crate) fn eventually(what: &str, mut is_true: impl FnMut() -> bool) {
-    let began = Instant::now();
+    let began = std::time::Instant::now();
     while !is_true() {
         assert!(began.elapsed() < Duration::from_secs(30), "timed out: {what}");
         std::thread::sleep(Duration::from_millis(20));

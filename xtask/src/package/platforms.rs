@@ -124,7 +124,8 @@ impl Emulated {
                 "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc",
             ],
             program_suffix: "",
-            skipped: &[],
+            // They send voice in real time, and the emulated codec is too slow for that.
+            skipped: &["a_file_in_any_usual_form", "audio_flows_without", "hears_by_distance"],
         })
     }
 

@@ -130,6 +130,27 @@ mod tests {
     }
 
     #[test]
+    fn a_socket_without_the_batching_options_still_answers() {
+        let [server, client] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+        client.send_to(&request(), server.local_addr().unwrap()).unwrap();
+        let mut endpoint = Endpoint { state: None, ..Endpoint::new(server).unwrap() };
+        let (mut host, mut stats) = (Host::new(Duration::from_secs(30)), SocketStats::default());
+        let deadline = clock::now() + Duration::from_secs(20);
+        while stats.sent == 0 {
+            assert!(clock::now() < deadline);
+            endpoint.receive(&mut stats, |from, at, datagram| {
+                assert_eq!((from, datagram), (client.local_addr().unwrap(), &request()[..]));
+                host.handle_datagram_at(clock::now(), from, at, datagram, |_| {});
+            });
+            for transmit in host.drain_transmits(endpoint.max_segments()) {
+                endpoint.send(&transmit, &mut stats);
+            }
+        }
+        client.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+        assert!(client.recv(&mut [0; 100]).unwrap() > 0);
+    }
+
+    #[test]
     fn each_client_keeps_to_one_thread_and_is_answered_by_it() {
         let alarms = [(); 3].map(|()| Alarm::new().unwrap());
         let (sockets, address) = bind("127.0.0.1:0".parse().unwrap(), &alarms).unwrap();
