@@ -25,6 +25,7 @@ targets!(
     auth,
     cluster,
     crdt,
+    enet_client,
     enet_host,
     livekit_signalling,
     lockstep_files,

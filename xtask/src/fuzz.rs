@@ -33,11 +33,9 @@ pub(crate) fn run(seconds: &str, names: &[&str]) -> Result<()> {
             ["corpus", "kept", "artifacts"].map(|it| folder.join(it).join(name));
         [&corpus, &kept, &artifacts].into_iter().try_for_each(std::fs::create_dir_all)?;
         let mut fuzzer = Command::new(programs.join(name));
-        fuzzer.arg(format!("-max_total_time={seconds}")).arg("-timeout=60");
-        fuzzer.args(["-verbosity=0", "-print_funcs=0"]);
-        fuzzer
-            .arg("-print_final_stats=1")
-            .arg(format!("-artifact_prefix={}/", artifacts.display()));
+        fuzzer.args(["-timeout=60", "-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]);
+        fuzzer.arg(format!("-max_total_time={seconds}"));
+        fuzzer.arg(format!("-artifact_prefix={}/", artifacts.display()));
         shell::run(fuzzer.args([corpus, kept]))?;
     }
     Ok(())
